@@ -1,0 +1,33 @@
+"""facemap3d: find the face on a 3D character and spend the budget where people look."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public name -> the module that defines it. Each loads on first use, so that importing the package is instant.
+_PUBLIC = {
+    "InputError": "base.errors",
+    "NoFaceError": "base.errors",
+    "Mesh": "mesh.types",
+    "Model": "mesh.types",
+    "ShapeKey": "mesh.types",
+    "Skin": "mesh.types",
+    "Material": "mesh.material",
+    "load": "formats.files",
+    "save": "formats.files",
+    "landmarks": "pipelines.landmarks",
+    "saliency": "pipelines.saliency",
+    "decimate": "pipelines.decimate",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_PUBLIC[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_PUBLIC)

@@ -1,0 +1,3 @@
+from facemap_core.cli.main import run
+
+run()

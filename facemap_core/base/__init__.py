@@ -1,0 +1,1 @@
+"""Errors, progress, safe writing and compiled-kernel helpers, shared by every layer."""

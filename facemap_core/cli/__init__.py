@@ -1,0 +1,1 @@
+"""The facemap3d command."""

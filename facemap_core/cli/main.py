@@ -1,0 +1,65 @@
+"""The entry point. Nothing heavy is imported until a command runs."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from facemap_core import __version__
+from facemap_core.base.errors import InputError
+from facemap_core.cli.progress_bar import progress_bar
+
+COMMANDS = (
+    "landmarks",
+    "saliency",
+    "decimate",
+)
+
+
+class Parser(argparse.ArgumentParser):
+    """Every parser takes --json, and reports a mistake in one line."""
+
+    def __init__(self, **settings: object) -> None:
+        super().__init__(**settings)  # type: ignore[arg-type]
+        self.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="Print one JSON document")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="facemap3d", description="Find the face, and spend the budget where people look.")
+    parser.add_argument("--version", action="version", version=f"facemap3d {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"facemap_core.cli.commands.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        args = build_parser().parse_args(arguments)
+        with progress_bar() as progress:
+            outcome = args.run(args, progress)
+    except InputError as error:
+        print("facemap3d:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("facemap3d: out of memory; split the input or use a larger machine", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    print(json.dumps(outcome.document, indent=2, default=str) if "json" in args else outcome.text)
+    return 0
+
+
+def run() -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""MediaPipe's face detector and 468-point landmark model, run by OpenCV on 8-bit RGB pictures."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from facemap_core.base.files import third_party
+
+DETECTOR_SIZE = 128
+LANDMARK_SIZE = 192
+_CROP_MARGIN = 1.5  # the landmark model wants a quarter of the face's size free on each side
+_loaded = threading.local()  # a network holds its input, so each thread needs its own
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """A turned square around a face, in pixels."""
+
+    centre: np.ndarray
+    size: float
+    angle: float  # of the line from the picture-left eye to the other, in radians
+    score: float
+
+    @classmethod
+    def around(cls, points: np.ndarray, score: float) -> Box:
+        dx, dy = points[263, :2] - points[33, :2]
+        angle = float(np.arctan2(dy, dx))
+        upright = points[:, :2] @ _rotation(angle)
+        low, high = upright.min(axis=0), upright.max(axis=0)
+        return cls(_rotation(angle) @ (low + high) / 2, float((high - low).max()), angle, score)
+
+
+def detect(picture: np.ndarray, threshold: float = 0.5) -> list[Box]:
+    """Faces in a picture of DETECTOR_SIZE on each side, best first."""
+    logits, offsets = _run("face_detection_short_range", picture / np.float32(127.5) - 1, "classificators", "regressors")
+    scores, offsets = _sigmoid(logits.ravel()), offsets[0]
+    centres, sizes = _PRIORS + offsets[:, :2], offsets[:, 2]
+    boxes, left = [], np.flatnonzero((scores > threshold) & (sizes > 1))
+    while len(left):
+        best = left[scores[left].argmax()]
+        same = np.linalg.norm(centres[left] - centres[best], axis=1) < 0.5 * sizes[best]
+        group, left = left[same], left[~same]
+        share = scores[group] / scores[group].sum()
+        dx, dy = share @ (offsets[group, 6:8] - offsets[group, 4:6])
+        boxes.append(Box(share @ centres[group], share @ sizes[group], float(np.arctan2(dy, dx)), float(scores[best])))
+    return boxes
+
+
+def fit_landmarks(picture: np.ndarray, box: Box) -> tuple[np.ndarray, float]:
+    """The 468 landmarks (x, y, depth) in pixels of the face in `box`, and the chance that there is a face."""
+    patch, to_picture = crop(picture, box, _CROP_MARGIN, LANDMARK_SIZE)
+    presence, points = _run("face_landmark", patch / np.float32(255), "conv2d_31", "conv2d_21")
+    points = points.reshape(-1, 3).astype(float)
+    depth = points[:, 2] * box.size * _CROP_MARGIN / LANDMARK_SIZE
+    return np.c_[points[:, :2] @ to_picture[:, :2].T + to_picture[:, 2], depth], float(_sigmoid(presence).item())
+
+
+def crop(picture: np.ndarray, box: Box, margin: float, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The upright square `margin` times the box, and the (2, 3) matrix from its pixels to the picture's."""
+    linear = _rotation(box.angle) * box.size * margin / size
+    to_picture = np.c_[linear, box.centre - linear @ (size / 2, size / 2)]
+    samples = int(np.clip(round(box.size * margin / size), 1, 8))  # warping alone would alias a large face
+    fine = linear / samples
+    warp = np.c_[fine, to_picture[:, 2] + fine @ (0.5, 0.5) - 0.5]
+    patch = cv2.warpAffine(picture, warp, (size * samples,) * 2, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.resize(patch, (size, size), interpolation=cv2.INTER_AREA), to_picture
+
+
+def _run(name: str, picture: np.ndarray, *outputs: str) -> list[np.ndarray]:
+    if not hasattr(_loaded, name):
+        model = np.frombuffer(third_party("mediapipe", f"{name}.tflite").read_bytes(), np.uint8)
+        setattr(_loaded, name, cv2.dnn.readNetFromTFLite(model))
+    network = getattr(_loaded, name)
+    network.setInput(np.ascontiguousarray(picture.transpose(2, 0, 1)[None], np.float32))
+    return list(network.forward(outputs))
+
+
+def _rotation(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.clip(logits.astype(float), -50, 50)))
+
+
+def _grid(cells: int, repeats: int) -> np.ndarray:
+    ticks = (np.arange(cells) + 0.5) * DETECTOR_SIZE / cells
+    return np.repeat(np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2), repeats, axis=0)
+
+
+_PRIORS = np.concatenate([_grid(16, 2), _grid(8, 6)])

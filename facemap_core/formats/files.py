@@ -1,0 +1,60 @@
+"""Loading and saving models by file name."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from facemap_core.base.errors import InputError, naming
+from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
+from facemap_core.mesh.types import Model
+
+# Suffix -> the module with its read(path, data) and encode(model, path).
+_FORMATS = {
+    ".glb": "gltf.model",
+    ".gltf": "gltf.model",
+    ".vrm": "gltf.model",
+    ".obj": "obj",
+    ".ply": "ply",
+    ".stl": "stl",
+}
+MODEL_SUFFIXES = tuple(_FORMATS)
+
+# What parsers raise when a file's own numbers and names do not add up.
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, EOFError)
+
+
+def load(path: PathLike) -> Model:
+    """Read a glTF, GLB, VRM, OBJ, PLY or STL file."""
+    path = Path(path)
+    with naming(path):
+        if path.suffix.lower() not in _FORMATS:
+            raise InputError(f"cannot read this kind of file; give one of {', '.join(MODEL_SUFFIXES)}")
+        try:
+            model: Model = _format(path).read(path, read_bytes(path))
+        except InputError:
+            raise
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read ({error.strerror}); check its permissions") from None
+        except _DAMAGE as error:
+            raise InputError(f"the file is damaged or cut short ({error!r:.80}); export it again") from error
+        if not model.triangle_count:
+            raise InputError("it holds no triangles; give a surface mesh")
+    return model
+
+
+def encode(model: Model, path: Path) -> dict[Path, bytes]:
+    """The files that saving would write: `path`, and any beside it that it needs."""
+    check_output(path, model.files, MODEL_SUFFIXES)
+    with naming(path):
+        return _format(path).encode(model, path)
+
+
+def save(model: Model, path: PathLike) -> None:
+    """Write a model in the format that its name says. The files that it was read from are never overwritten."""
+    write_files(encode(model, Path(path)), model.files)
+
+
+def _format(path: Path) -> ModuleType:
+    return import_module(f"facemap_core.formats.{_FORMATS[path.suffix.lower()]}")

@@ -1,0 +1,239 @@
+"""The glTF container: JSON, buffer views and accessors.
+
+Nothing is ever renumbered, because an extension that we do not know may refer to anything by index. Slots that an
+edit frees are used again instead.
+"""
+
+from __future__ import annotations
+
+import base64
+import copy
+import json
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from facemap_core.base.errors import InputError
+from facemap_core.formats.assets import find_asset, place_image, read_image
+from facemap_core.image.codec import EncodedImage
+from facemap_core.mesh.types import MOST_TRIANGLES
+
+Json = dict[str, Any]
+
+VERTICES, INDICES = 34962, 34963
+_DTYPES = {5120: "i1", 5121: "u1", 5122: "i2", 5123: "u2", 5125: "u4", 5126: "f4"}
+_COMPONENT_TYPES = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_TYPES = {width: name for name, width in _WIDTHS.items()}
+_COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
+
+
+@dataclass
+class Document:
+    tree: Json
+    views: list[bytes | memoryview] = field(default_factory=list)  # the bytes of each buffer view
+    outside_images: dict[int, EncodedImage] = field(default_factory=dict)  # those that were files of their own
+    free_accessors: list[int] = field(default_factory=list)
+    free_views: list[int] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, data: bytes, folder: Path, files: list[Path]) -> Document:
+        """Read .gltf or .glb bytes. The other files that it opens are added to `files`."""
+        text, blob = _split_glb(data) if data[:4] == b"glTF" else (data, None)
+        tree = json.loads(text)
+        if not str(tree["asset"]["version"]).startswith("2"):
+            raise InputError("this is glTF 1; convert it to glTF 2")
+        for name in set(_COMPRESSIONS) & set(tree.get("extensionsUsed", ())):
+            raise InputError(f"its geometry is compressed with {name}; export it without compression")
+        buffers = [_read_buffer(buffer, blob, folder, files) for buffer in tree.get("buffers", [])]
+        document = cls(tree)
+        for view in document.listed("bufferViews"):
+            start = view.get("byteOffset", 0)
+            document.views.append(buffers[view["buffer"]][start : start + view["byteLength"]])
+            if len(document.views[-1]) != view["byteLength"]:
+                raise InputError("the file is cut short; export or copy it again")
+        for index, image in enumerate(document.listed("images")):
+            uri = image.get("uri", "data:")
+            if not uri.startswith("data:") and (found := read_image(folder, unquote(uri), files)):
+                document.outside_images[index] = found
+        return document
+
+    def copy(self) -> Document:
+        return Document(copy.deepcopy(self.tree), list(self.views), dict(self.outside_images))
+
+    def listed(self, kind: str) -> list[Json]:
+        return self.tree.get(kind, [])
+
+    def append(self, kind: str, item: Json) -> int:
+        self.tree.setdefault(kind, []).append(item)
+        return len(self.tree[kind]) - 1
+
+    def image(self, index: int) -> EncodedImage | None:
+        image = self.tree["images"][index]
+        name = image.get("name") or f"texture{index}"
+        if "bufferView" in image:
+            return EncodedImage(name, bytes(self.views[image["bufferView"]]))
+        if image.get("uri", "").startswith("data:"):
+            return EncodedImage(name, _data_uri(image["uri"]))
+        return self.outside_images.get(index)
+
+    def read(self, index: int) -> np.ndarray:
+        """An accessor as (count, width). Normalised integers become floats."""
+        accessor = self.tree["accessors"][index]
+        kind, count, width = accessor["componentType"], accessor["count"], _WIDTHS[accessor["type"]]
+        if count > 3 * MOST_TRIANGLES:
+            raise InputError(f"an accessor has {count:,} rows, past the limit of {3 * MOST_TRIANGLES:,}; split the model")
+        if "bufferView" in accessor:
+            rows = self._rows(accessor, kind, count, width)
+        else:
+            rows = np.zeros((count, width), _DTYPES[kind])
+        if sparse := accessor.get("sparse"):
+            where = self._rows(sparse["indices"], sparse["indices"]["componentType"], sparse["count"], 1)
+            rows[where[:, 0]] = self._rows(sparse["values"], kind, sparse["count"], width)
+        if accessor.get("normalized") and rows.dtype.kind != "f":
+            return np.maximum(rows.astype(np.float32) / np.float32(np.iinfo(rows.dtype).max), -1)
+        return rows
+
+    def _rows(self, place: Json, kind: int, count: int, width: int) -> np.ndarray:
+        dtype, view = np.dtype(_DTYPES[kind]), place["bufferView"]
+        stride = self.tree["bufferViews"][view].get("byteStride") or dtype.itemsize * width
+        strides = (stride, dtype.itemsize)
+        return np.ndarray((count, width), dtype, self.views[view], place.get("byteOffset", 0), strides).copy()
+
+    def add_view(self, data: bytes, **properties: int) -> int:
+        if not self.free_views:
+            self.views.append(b"")
+            self.free_views.append(self.append("bufferViews", {}))
+        index = self.free_views.pop()
+        self.tree["bufferViews"][index], self.views[index] = dict(properties), data
+        return index
+
+    def add_accessor(
+        self, rows: np.ndarray, target: int | None = None, *, bounded: bool = False, sparse: bool = False
+    ) -> int:
+        """Store (count, width) rows. With `sparse`, rows of zeros are left out where that saves space."""
+        accessor: Json = {
+            "componentType": _COMPONENT_TYPES[rows.dtype],
+            "count": len(rows),
+            "type": _TYPES[rows.shape[1]],
+        }
+        if bounded:
+            accessor |= {"min": rows.min(axis=0).tolist(), "max": rows.max(axis=0).tolist()}
+        filled = np.flatnonzero(rows.any(axis=1)) if sparse else None
+        if filled is not None and len(filled) < 0.7 * len(rows):
+            filled = filled if len(filled) else np.zeros(1, int)  # some importers need data behind every target
+            where = filled.astype("u2" if len(rows) < 65536 else "u4")
+            accessor["sparse"] = {
+                "count": len(filled),
+                "indices": {
+                    "bufferView": self.add_view(where.tobytes()),
+                    "componentType": _COMPONENT_TYPES[where.dtype],
+                },
+                "values": {"bufferView": self.add_view(rows[filled].tobytes())},
+            }
+        else:
+            properties = {"target": target} if target else {}
+            if target == VERTICES and (spare := -rows[0].nbytes % 4):
+                rows = np.pad(rows, ((0, 0), (0, spare // rows.itemsize)))
+                properties["byteStride"] = rows[0].nbytes
+            accessor["bufferView"] = self.add_view(rows.tobytes(), **properties)
+        if not self.free_accessors:
+            return self.append("accessors", accessor)
+        index = self.free_accessors.pop()
+        self.tree["accessors"][index] = accessor
+        return index
+
+    def release(self, accessors: Iterable[int]) -> None:
+        """Empty those of `accessors` that nothing uses any more, and the views that only they used."""
+        unused = set(accessors) - set(self._accessors_in_use())
+        views = {view for index in unused for view in _views_in(self.tree["accessors"][index])}
+        for index in unused:
+            self.tree["accessors"][index] = {"componentType": 5126, "count": 1, "type": "SCALAR"}
+        views -= set(_views_in(self.tree))
+        for view in views:
+            self.tree["bufferViews"][view], self.views[view] = {}, bytes(4)
+        self.free_accessors = sorted({*self.free_accessors, *unused}, reverse=True)
+        self.free_views = sorted({*self.free_views, *views}, reverse=True)
+
+    def _accessors_in_use(self) -> Iterator[int]:
+        for mesh in self.listed("meshes"):
+            for primitive in mesh["primitives"]:
+                yield from primitive_accessors(primitive)
+        yield from (skin.get("inverseBindMatrices", -1) for skin in self.listed("skins"))
+        for animation in self.listed("animations"):
+            yield from (sampler[end] for sampler in animation["samplers"] for end in ("input", "output"))
+        for node in self.listed("nodes"):
+            yield from node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes", {}).values()
+
+    def encode(self, path: Path) -> dict[Path, bytes]:
+        """The files to write, binary unless `path` ends in .gltf. This uses the document up."""
+        outputs: dict[Path, bytes] = {}
+        binary = path.suffix.lower() != ".gltf"
+        for index, image in self.outside_images.items():
+            entry = self.tree["images"][index]
+            if binary:
+                entry.pop("uri", None)
+                entry |= {"bufferView": self.add_view(image.data), "mimeType": image.mime}
+            else:
+                entry["uri"] = quote(place_image(path.parent, image, outputs))
+        for kind, free in (("accessors", self.free_accessors), ("bufferViews", self.free_views)):
+            spare = set(free)
+            while len(self.listed(kind)) - 1 in spare:  # dropping the last slot renumbers nothing
+                self.tree[kind].pop()
+        blob = bytearray()
+        for view, data in zip(self.listed("bufferViews"), self.views, strict=False):
+            view |= {"buffer": 0, "byteOffset": len(blob), "byteLength": len(data)}
+            blob += data
+            blob += bytes(-len(blob) % 4)
+        self.tree["buffers"] = [{"byteLength": len(blob)}]
+        if not binary:
+            self.tree["buffers"][0]["uri"] = quote(path.with_suffix(".bin").name)
+            return outputs | {path.with_suffix(".bin"): bytes(blob), path: json.dumps(self.tree, indent=1).encode()}
+        text = json.dumps(self.tree, separators=(",", ":")).encode()
+        text += b" " * (-len(text) % 4)
+        header = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(blob), len(text), b"JSON")
+        return {path: b"".join([header, text, struct.pack("<I4s", len(blob), b"BIN\0"), blob])}
+
+
+def primitive_accessors(primitive: Json) -> Iterator[int]:
+    for attributes in (primitive["attributes"], *primitive.get("targets", [])):
+        yield from attributes.values()
+    if "indices" in primitive:
+        yield primitive["indices"]
+
+
+def _views_in(item: Any) -> Iterator[int]:
+    if isinstance(item, dict) and isinstance(item.get("bufferView"), int):
+        yield item["bufferView"]
+    for child in item.values() if isinstance(item, dict) else item:
+        if isinstance(child, dict | list):
+            yield from _views_in(child)
+
+
+def _split_glb(data: bytes) -> tuple[bytes, memoryview]:
+    if len(data) < 20 or len(data) < struct.unpack_from("<I", data, 8)[0]:
+        raise InputError("the file is cut short; export or copy it again")
+    (length,) = struct.unpack_from("<I", data, 12)
+    return data[20 : 20 + length].rstrip(b"\0"), memoryview(data)[28 + length :]
+
+
+def _data_uri(uri: str) -> bytes:
+    return base64.b64decode(uri.partition(",")[2])
+
+
+def _read_buffer(buffer: Json, blob: memoryview | None, folder: Path, files: list[Path]) -> memoryview:
+    if "uri" not in buffer and blob is not None:
+        return blob
+    if buffer["uri"].startswith("data:"):
+        return memoryview(_data_uri(buffer["uri"]))
+    path = find_asset(folder, unquote(buffer["uri"]))
+    # Any file would pass for a buffer and be copied to the output, so it must be the model's own.
+    if path is None or ".." in path.relative_to(folder).parts:
+        raise InputError(f"its buffer {buffer['uri']!r} is not in its folder; put it there")
+    files.append(path)
+    return memoryview(path.read_bytes())

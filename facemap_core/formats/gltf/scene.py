@@ -1,0 +1,54 @@
+"""Where a glTF file's nodes put its meshes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from facemap_core.base.errors import InputError
+from facemap_core.formats.gltf.document import Document, Json
+
+
+class Scene:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        nodes = document.listed("nodes")
+        children = {child for node in nodes for child in node.get("children", [])}
+        self.worlds: dict[int, np.ndarray] = {}
+        pending = [(index, np.eye(4)) for index in range(len(nodes)) if index not in children]
+        while pending:
+            index, parent = pending.pop()
+            if index in self.worlds:
+                raise InputError("a node has two parents or is its own ancestor; export it again")
+            self.worlds[index] = parent @ _local_matrix(nodes[index])
+            pending += [(child, self.worlds[index]) for child in nodes[index].get("children", [])]
+        self.users: dict[int, list[int]] = defaultdict(list)
+        for index in sorted(self.worlds):
+            if "mesh" in nodes[index]:
+                self.users[nodes[index]["mesh"]].append(index)
+
+    def placements(self, mesh: int) -> np.ndarray:
+        return np.array([self.worlds[node] for node in self.users[mesh]] or [np.eye(4)])
+
+    def joint_matrices(self, mesh: int) -> np.ndarray | None:
+        nodes = [self.document.tree["nodes"][node] for node in self.users[mesh]]
+        skin = next((self.document.tree["skins"][node["skin"]] for node in nodes if "skin" in node), None)
+        if skin is None:
+            return None
+        matrices = np.array([self.worlds[joint] for joint in skin["joints"]])
+        if "inverseBindMatrices" not in skin:
+            return matrices
+        unbind = self.document.read(skin["inverseBindMatrices"])[: len(matrices)]
+        return matrices @ unbind.reshape(-1, 4, 4).transpose(0, 2, 1)
+
+
+def _local_matrix(node: Json) -> np.ndarray:
+    if "matrix" in node:
+        return np.array(node["matrix"], float).reshape(4, 4).T
+    x, y, z, w = node.get("rotation", (0, 0, 0, 1))
+    skew = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
+    matrix = np.eye(4)
+    matrix[:3, :3] = (np.eye(3) + 2 * w * skew + 2 * skew @ skew) * np.array(node.get("scale", 1), float)
+    matrix[:3, 3] = node.get("translation", 0)
+    return matrix

@@ -1,0 +1,178 @@
+"""Wavefront OBJ.
+
+trimesh is not used here: it drops every texture but the colour one, and loses which object has which material.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from facemap_core.base.errors import InputError
+from facemap_core.formats.assets import find_asset
+from facemap_core.formats.mtl import MtlEntry, read_library
+from facemap_core.image.colour import to_linear, to_srgb
+from facemap_core.mesh.geometry import unit
+from facemap_core.mesh.material import Material
+from facemap_core.mesh.normals import with_normals
+from facemap_core.mesh.polygons import triangulate
+from facemap_core.mesh.types import Mesh, Model
+from facemap_core.mesh.weld import split_vertices, unique_rows, used_rows, weld
+from facemap_core.mesh.world import baked, instances
+
+
+@dataclass(frozen=True)
+class ObjSource:
+    """A Model's `document`: the full MTL statements behind each material."""
+
+    entries: dict[Material, MtlEntry]
+
+
+@dataclass
+class _Object:
+    corners: list[str] = field(default_factory=list)  # such as "7/2/5"
+    faces: list[tuple[int, ...]] = field(default_factory=list)  # corners, material, and the v, vt and vn so far
+
+
+def read(path: Path, data: bytes) -> Model:
+    text = data.decode("utf-8-sig", "surrogateescape")
+    text = re.sub(r"\\\r?\n", " ", text) if "\\" in text else text
+    v: list[str] = []
+    vt: list[str] = []
+    vn: list[str] = []
+    tables = {"v": v, "vt": vt, "vn": vn}
+    objects: dict[str, _Object] = defaultdict(_Object)
+    # Some exporters name their objects with "g"; where there is an "o", a "g" is only a part of one.
+    naming = "o" if re.search(r"(?m)^\s*o[ \t]", text) else "g"
+    files, library, slots = [path], {}, {"": 0}
+    current, slot = objects[path.stem], 0
+    for line in text.splitlines():
+        keyword, rest = (*line.split(None, 1), "", "")[:2]
+        if keyword in tables:
+            tables[keyword].append(rest)
+        elif keyword == "f":
+            corners = rest.partition("#")[0].split()
+            current.corners += corners
+            current.faces.append((len(corners), slot, len(v), len(vt), len(vn)))
+        elif keyword == naming:
+            current = objects[rest.strip()]
+        elif keyword == "usemtl":
+            slot = slots.setdefault(rest.strip(), len(slots))
+        elif keyword == "mtllib":
+            for name in [rest] if find_asset(path.parent, rest) else rest.split():
+                if found := find_asset(path.parent, name):
+                    library |= read_library(found, files)
+    entries = {(entry := library.get(name, MtlEntry())).material(name): entry for name in slots}
+    arrays = _numbers(v, 3, optional=3), _numbers(vt, 2), _numbers(vn, 3)
+    meshes = [_mesh(name, item, arrays, list(entries)) for name, item in objects.items() if item.faces]
+    return Model(tuple(meshes), ObjSource(entries), tuple(files))
+
+
+def _numbers(lines: list[str], width: int, optional: int = 0) -> np.ndarray:
+    """The first `width` numbers of each line, and the `optional` next ones if every line has them."""
+    if not lines:
+        return np.zeros((0, width), np.float32)
+    if optional and all(len(line.partition("#")[0].split()) >= width + optional for line in lines):
+        width += optional
+    try:
+        return np.loadtxt(lines, np.float32, usecols=range(width), ndmin=2)
+    except ValueError as error:
+        cause = str(error).split(" at row")[0]
+        raise InputError(f"a vertex is malformed ({cause}); export it again, with decimal points") from None
+
+
+def _references(corners: list[str]) -> np.ndarray:
+    """(N, 3) position, UV and normal numbers as written; 0 where there is none."""
+    padded = [corner + "/" * (2 - corner.count("/")) + " " for corner in corners]
+    text = "".join(padded).replace("//", "/0/").replace("/ ", "/0 ").replace("/", " ")
+    return np.loadtxt([text], np.int64).reshape(-1, 3)
+
+
+def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: list[Material]) -> Mesh:
+    faces, written = np.array(item.faces), _references(item.corners)
+    index = np.where(written < 0, written + np.repeat(faces[:, 2:], faces[:, 0], axis=0), written - 1)
+    if (index[:, 0] < 0).any() or (index < -1).any() or (index[:, 0] >= len(arrays[0])).any():
+        raise InputError("a face uses a vertex that the file does not have; export it again")
+    vertices, uvs, normals = arrays
+    corners, polygon = triangulate(vertices[index[:, 0], :3], faces[:, 0])
+    first, row = unique_rows(index)
+    rows, data = index[first], {}
+    if len(uvs) and (rows[:, 1] >= 0).any():
+        data["uv0"] = uvs[rows[:, 1]] * (1, -1) + (0, 1)
+    if len(normals) and (rows[:, 2] >= 0).all():
+        data["normal"] = unit(normals[rows[:, 2]])
+    if vertices.shape[1] == 6:
+        colours = vertices[rows[:, 0], 3:]
+        data["color0"] = to_linear(colours / 255 if vertices[:, 3:].max() > 2 else colours)
+    used, triangles = used_rows(index[corners, 0], len(vertices))
+    kept, slots = used_rows(faces[polygon, 1], len(materials))
+    mesh = Mesh(
+        vertices[used, :3],
+        triangles,
+        row[corners],
+        corner_data=data,
+        face_data={"material": slots},
+        materials=tuple(materials[slot] for slot in kept),
+        name=name,
+    )
+    return with_normals(weld(mesh)) if len(triangles) else mesh
+
+
+def encode(model: Model, path: Path) -> dict[Path, bytes]:
+    meshes = [baked(mesh, instance) for mesh, instance in instances(model)]
+    known = model.document.entries if isinstance(model.document, ObjSource) else {}
+    materials = list(dict.fromkeys(material for mesh in meshes for material in mesh.materials))
+    names = dict(zip(materials, _distinct([material.name or "material" for material in materials]), strict=True))
+    library = path.with_name(re.sub(r"\s", "_", path.stem) + ".mtl")
+    outputs: dict[Path, bytes] = {}
+    lines = []
+    for material, name in names.items():
+        entry = known.get(material) or MtlEntry.describing(material)
+        lines += [f"newmtl {name}", *entry.lines(path.parent, outputs), ""]
+    text = io.StringIO()
+    text.write(f"mtllib {library.name}\n")
+    counts = np.ones(3, int)
+    for mesh, name in zip(meshes, _distinct([mesh.name or "object" for mesh in meshes]), strict=True):
+        text.write(f"o {name}\n")
+        counts += _write_mesh(text, mesh, counts, [names[material] for material in mesh.materials])
+    texts = {library: "\n".join(lines), path: text.getvalue()}
+    return outputs | {file: content.encode("utf-8", "surrogateescape") for file, content in texts.items()}
+
+
+def _write_mesh(text: io.StringIO, mesh: Mesh, first: np.ndarray, material_names: list[str]) -> list[int]:
+    """Write one object whose v, vt and vn start at `first`, and give how many of each it has."""
+
+    def write(pattern: str, table: np.ndarray) -> None:
+        text.write((pattern + "\n") * len(table) % tuple(table.ravel().tolist()))
+
+    points, rows, triangles = split_vertices(mesh)
+    data = {name: values[rows] for name, values in mesh.corner_data.items()}
+    vertices = mesh.points[points]
+    if "color0" in data:
+        vertices = np.c_[vertices, to_srgb(data["color0"][:, :3])]
+    tables = {"v": vertices, "vt": data.get("uv0"), "vn": data.get("normal")}
+    columns, counts = [], [0, 0, 0]
+    for kind, (keyword, table) in enumerate(tables.items()):
+        if table is not None:
+            kept, number = unique_rows(table, points) if keyword == "v" else unique_rows(table)
+            write(keyword + " %.9g" * table.shape[1], table[kept] * (1, -1) + (0, 1) if keyword == "vt" else table[kept])
+            columns.append(number[triangles] + first[kind])
+            counts[kind] = len(kept)
+    corner = "/".join("%d" if count else "" for count in counts).rstrip("/")
+    for slot in np.unique(mesh.face_materials):
+        text.write(f"usemtl {material_names[slot]}\n")
+        write("f" + f" {corner}" * 3, np.stack(columns, axis=-1)[mesh.face_materials == slot])
+    return counts
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The names on one line each, with a number after any that is taken."""
+    result: dict[str, None] = {}
+    for number, name in enumerate(" ".join(name.split()).rstrip("\\") for name in names):
+        result[f"{name}.{number:03}" if name in result else name] = None
+    return list(result)

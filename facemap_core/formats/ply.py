@@ -1,0 +1,133 @@
+"""PLY meshes, through trimesh. The format holds one object with at most one texture."""
+
+from __future__ import annotations
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+
+from facemap_core.base.errors import InputError
+from facemap_core.formats.assets import place_image, read_image
+from facemap_core.image.colour import to_bytes, to_linear, to_srgb
+from facemap_core.mesh.geometry import unit
+from facemap_core.mesh.material import Material, Texture
+from facemap_core.mesh.normals import with_normals
+from facemap_core.mesh.polygons import triangulate
+from facemap_core.mesh.types import Mesh, Model
+from facemap_core.mesh.weld import split_vertices, unique_rows, weld
+from facemap_core.mesh.world import baked, instances
+
+_CHANNELS = ("red", "green", "blue", "alpha")
+_NORMAL = ("nx", "ny", "nz")
+_UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+
+
+def read(path: Path, data: bytes) -> Model:
+    header = data[: max(data.find(b"end_header"), 0)].decode(errors="replace")
+    if not re.search(r"element face 0*[1-9]", header):
+        raise InputError("it holds no faces; give a surface mesh, not a point cloud")
+    loaded = trimesh.exchange.ply.load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
+    vertex, face = (_columns(loaded["metadata"]["_ply_raw"][name]) for name in ("vertex", "face"))
+    polygons = face.pop("vertex_indices" if "vertex_indices" in face else "vertex_index")
+    sizes = np.full(len(polygons), polygons.shape[1]) if polygons.ndim == 2 else np.array([*map(len, polygons)])
+    index, points = _flat(polygons).astype(np.int64), np.column_stack([vertex.pop(axis) for axis in "xyz"])
+    corners, polygon = triangulate(points[index], sizes)
+    triangles, attributes = index[corners], _take_attributes(vertex)
+    rows, per_corner = triangles, {}
+    if "texcoord" in face:
+        per_corner["uv0"] = _flat(face.pop("texcoord")).reshape(-1, 2) * (1, -1) + (0, 1)
+    if "color0" not in attributes and "red" in face:
+        per_corner["color0"] = np.repeat(_take_attributes(face)["color0"], sizes, axis=0)
+    if per_corner:
+        first, row = unique_rows(index, *per_corner.values())
+        attributes = {name: values[index[first]] for name, values in attributes.items()}
+        attributes |= {name: values[first] for name, values in per_corner.items()}
+        rows = row[corners]
+    files, named = [path], re.search(r"(?im)^comment\s+texturefile\s+(.+)$", header)
+    image = read_image(path.parent, named[1], files) if named else None
+    mesh = Mesh(
+        points,
+        triangles,
+        rows,
+        point_data={name: values for name, values in vertex.items() if values.dtype != object},
+        corner_data=attributes,
+        materials=(Material(colour_texture=image and Texture(image)),),
+        name=path.stem,
+    )
+    return Model((with_normals(weld(mesh)),), files=tuple(files))
+
+
+def _columns(element: dict[str, Any]) -> dict[str, np.ndarray]:
+    columns = {}
+    for name, kind in element["properties"].items():
+        values = np.asarray(element["data"][name])
+        values = values["f1"] if values.dtype.names else values  # a binary list: its length, then its items
+        columns[name] = values if "," in kind else np.asarray(_flat(values), np.dtype(kind).newbyteorder("="))
+        if len(columns[name]) != element["length"]:
+            raise InputError("the file is cut short; export or copy it again")
+    return columns
+
+
+def _flat(lists: np.ndarray) -> np.ndarray:
+    return np.concatenate(list(lists)) if lists.dtype == object and lists.ndim == 1 else lists.ravel()
+
+
+def _take_attributes(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Remove the columns that have a meaning, and give them as our corner attributes."""
+
+    def take(names: tuple[str, ...]) -> np.ndarray:
+        return np.column_stack([columns.pop(name) for name in names if name in columns])
+
+    attributes = {}
+    if set(_NORMAL) <= set(columns) and (normals := take(_NORMAL)).any():
+        attributes["normal"] = unit(normals)
+    for number, names in enumerate([names for names in _UV_NAMES if set(names) <= set(columns)]):
+        attributes[f"uv{number}"] = take(names) * (1, -1) + (0, 1)
+    if set(_CHANNELS[:3]) <= set(columns):
+        colours = take(_CHANNELS)
+        colours = colours / (1 if colours.dtype.kind == "f" else np.iinfo(colours.dtype).max)
+        attributes["color0"] = np.c_[to_linear(colours[:, :3]), colours[:, 3:]]
+    return attributes
+
+
+def encode(model: Model, path: Path) -> dict[Path, bytes]:
+    parts, faces, start = [], [], 0
+    for mesh, instance in instances(model):
+        columns, triangles = _vertex_columns(with_normals(baked(mesh, instance)))
+        parts.append(columns)
+        faces.append(triangles + start)
+        start += len(columns["x"])
+    samples = {name: values for part in parts for name, values in part.items()}
+    columns = {
+        name: np.concatenate([p.get(name, np.full(len(p["x"]), 255 * (name in _CHANNELS), like.dtype)) for p in parts])
+        for name, like in samples.items()
+    }
+    points = np.column_stack([columns.pop(axis) for axis in "xyz"])
+    merged = trimesh.Trimesh(points, np.concatenate(faces), vertex_attributes=columns, process=False)
+    data = trimesh.exchange.ply.export_ply(merged, vertex_normal=False)
+    outputs: dict[Path, bytes] = {}
+    images = {m.colour_texture and m.colour_texture.image for mesh in model.meshes for m in mesh.materials}
+    if len(images) == 1 and (image := images.pop()):
+        comment = f"comment TextureFile {place_image(path.parent, image, outputs)}\n"
+        data = data.replace(b"element vertex", comment.encode() + b"element vertex", 1)
+    return outputs | {path: data}
+
+
+def _vertex_columns(mesh: Mesh) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    points, rows, triangles = split_vertices(mesh)
+    data = {name: values[rows] for name, values in mesh.corner_data.items()}
+    columns = dict(zip(("x", "y", "z", *_NORMAL), np.c_[mesh.points[points], data["normal"]].T, strict=True))
+    if "uv0" in data:
+        columns |= {"s": data["uv0"][:, 0], "t": 1 - data["uv0"][:, 1]}
+    if "color0" in data:
+        colours = to_bytes(np.c_[to_srgb(data["color0"][:, :3]), data["color0"][:, 3:]])
+        columns |= dict(zip(_CHANNELS, colours.T, strict=False))
+    for name, values in mesh.point_data.items():
+        for k, column in enumerate(values[points].T):
+            label = re.sub(r"\W", "_", name) + (f"_{k}" if values.shape[1] > 1 else "")
+            columns[label] = column.astype("i4") if column.dtype.kind == "b" or column.itemsize == 8 else column
+    return columns, triangles

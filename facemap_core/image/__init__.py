@@ -1,0 +1,1 @@
+"""Pictures: decoding, encoding, colour and sampling."""

@@ -1,0 +1,72 @@
+"""Image files as bytes and as pixels."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from facemap_core.base.errors import InputError
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")
+_PREVIEW_SIZE = 1024
+_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+
+
+def decode_picture(data: bytes) -> np.ndarray:
+    """A photograph as 8-bit RGB, turned the way its EXIF tag says."""
+    try:
+        return np.array(_eight_bit(ImageOps.exif_transpose(Image.open(io.BytesIO(data)))).convert("RGB"))
+    except _UNREADABLE:
+        raise InputError("the picture is damaged or of an unknown kind; save it again as PNG or JPEG") from None
+
+
+def encode_picture(pixels: np.ndarray, suffix: str = ".png") -> bytes:
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, Image.registered_extensions()[suffix.lower()], quality=92)
+    return stream.getvalue()
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    # Pillow's own conversion clips 16-bit grey instead of scaling it.
+    return Image.fromarray((np.array(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedImage:
+    """A texture as its file holds it, so that it is written back byte for byte."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def mime(self) -> str | None:
+        """None when the bytes are no image that we know."""
+        if self.data.startswith(b"\xabKTX 20"):
+            return "image/ktx2"
+        try:
+            return Image.open(io.BytesIO(self.data)).get_format_mimetype() or "image/unknown"
+        except _UNREADABLE:
+            return None
+
+    def pixels(self, largest: int | None = None) -> np.ndarray:
+        """8-bit RGBA, reduced by a whole factor to at most `largest` on a side."""
+        try:
+            image = Image.open(io.BytesIO(self.data))
+            if largest:
+                image.draft(None, (largest, largest))
+            rgba = _eight_bit(image).convert("RGBA")
+        except _UNREADABLE:
+            raise InputError(f"the texture {self.name} cannot be decoded; save it as PNG, JPEG or WebP") from None
+        return np.array(rgba.reduce(-(-max(rgba.size) // largest)) if largest else rgba)
+
+    @cached_property
+    def preview(self) -> np.ndarray | None:
+        """Small 8-bit RGBA for analysis, which goes on without the texture (None) when it cannot be decoded."""
+        try:
+            return self.pixels(_PREVIEW_SIZE)
+        except InputError:
+            return None

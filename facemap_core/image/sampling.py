@@ -1,0 +1,36 @@
+"""Looking up textures."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from facemap_core.base.kernels import kernel
+
+
+def sample_bilinear(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
+    """Values (N, C) of a repeating (H, W, C) image at `uv` (N, 2), whose origin is the top left corner."""
+    return _sample(np.ascontiguousarray(image, np.float32), np.ascontiguousarray(uv, np.float32))
+
+
+def fill_outward(image: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Give every texel outside `covered` the value of the nearest one inside, so that filtering does not bleed."""
+    from scipy import ndimage
+
+    nearest = ndimage.distance_transform_edt(~covered, return_distances=False, return_indices=True)
+    return image[tuple(nearest)]
+
+
+@kernel
+def _sample(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
+    height, width, channels = image.shape
+    out = np.empty((len(uv), channels), np.float32)
+    for i in range(len(uv)):
+        x, y = uv[i, 0] * width - 0.5, uv[i, 1] * height - 0.5
+        left, top = int(np.floor(x)), int(np.floor(y))
+        fx, fy = x - left, y - top
+        x0, x1, y0, y1 = left % width, (left + 1) % width, top % height, (top + 1) % height
+        for c in range(channels):
+            upper = image[y0, x0, c] * (1 - fx) + image[y0, x1, c] * fx
+            lower = image[y1, x0, c] * (1 - fx) + image[y1, x1, c] * fx
+            out[i, c] = upper * (1 - fy) + lower * fy
+    return out

@@ -1,0 +1,1 @@
+"""Where people look, and what they can see."""

@@ -1,0 +1,1 @@
+"""The mesh types and their geometry."""

@@ -1,0 +1,1 @@
+"""Decimation. It takes importance as plain arrays and knows nothing of faces."""
