@@ -19,6 +19,14 @@ _PUBLIC = {
     "landmarks": "pipelines.landmarks",
     "saliency": "pipelines.saliency",
     "decimate": "pipelines.decimate",
+    "demo": "pipelines.demo",
+    "compare": "pipelines.compare",
+    "texture": "pipelines.texture",
+    "splats": "pipelines.splats",
+    "stimuli": "pipelines.stimuli",
+    "study": "pipelines.study",
+    "contrast": "pipelines.contrast",
+    "skin": "pipelines.skin",
 }
 __all__ = list(_PUBLIC)
 

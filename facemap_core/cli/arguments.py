@@ -17,7 +17,9 @@ def add_options(parser: argparse.ArgumentParser, options: type) -> None:
     for spec in describe(options):
         text = spec.help.replace("%", "%%")
         if spec.kind is bool:
-            action, text = ("store_false", f"Do not {text[0].lower()}{text[1:]}") if spec.default else ("store_true", text)
+            action, text = (
+                ("store_false", f"Do not {text[0].lower()}{text[1:]}") if spec.default else ("store_true", text)
+            )
             parser.add_argument(spec.flag, dest=spec.name, action=action, help=text)
             continue
         parser.add_argument(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,13 +12,8 @@ from typing import NoReturn
 
 from facemap_core import __version__
 from facemap_core.base.errors import InputError
+from facemap_core.cli import commands
 from facemap_core.cli.progress_bar import progress_bar
-
-COMMANDS = (
-    "landmarks",
-    "saliency",
-    "decimate",
-)
 
 
 class Parser(argparse.ArgumentParser):
@@ -34,10 +30,10 @@ class Parser(argparse.ArgumentParser):
 def build_parser() -> Parser:
     parser = Parser(prog="facemap3d", description="Find the face, and spend the budget where people look.")
     parser.add_argument("--version", action="version", version=f"facemap3d {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = import_module(f"facemap_core.cli.commands.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{name}")
+        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)
         module.add_arguments(command)
     return parser

@@ -62,7 +62,9 @@ class Face:
         partial = cls({name: _point(name, value) for name, value in anchors.items()})
         across, up = partial.spans
         if not np.linalg.norm(np.cross(across, up)) > 0.01 * max(across @ across, up @ up):
-            raise InputError("the eye and mouth anchors lie on one line; place them at the corners of the eyes and mouth")
+            raise InputError(
+                "the eye and mouth anchors lie on one line; place them at the corners of the eyes and mouth"
+            )
         stretch = (1, np.linalg.norm(up) / partial.size / np.hypot(*TYPICAL["mouth_left"][1:]), 1)
         typical = {name: partial.to_world(np.multiply(TYPICAL[name], stretch)) for name in NAMES}
         return cls(typical | partial.anchors)

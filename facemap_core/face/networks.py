@@ -36,7 +36,9 @@ class Box:
 
 def detect(picture: np.ndarray, threshold: float = 0.5) -> list[Box]:
     """Faces in a picture of DETECTOR_SIZE on each side, best first."""
-    logits, offsets = _run("face_detection_short_range", picture / np.float32(127.5) - 1, "classificators", "regressors")
+    logits, offsets = _run(
+        "face_detection_short_range", picture / np.float32(127.5) - 1, "classificators", "regressors"
+    )
     scores, offsets = _sigmoid(logits.ravel()), offsets[0]
     centres, sizes = _PRIORS + offsets[:, :2], offsets[:, 2]
     boxes, left = [], np.flatnonzero((scores > threshold) & (sizes > 1))

@@ -160,7 +160,9 @@ def _write_mesh(text: io.StringIO, mesh: Mesh, first: np.ndarray, material_names
     for kind, (keyword, table) in enumerate(tables.items()):
         if table is not None:
             kept, number = unique_rows(table, points) if keyword == "v" else unique_rows(table)
-            write(keyword + " %.9g" * table.shape[1], table[kept] * (1, -1) + (0, 1) if keyword == "vt" else table[kept])
+            write(
+                keyword + " %.9g" * table.shape[1], table[kept] * (1, -1) + (0, 1) if keyword == "vt" else table[kept]
+            )
             columns.append(number[triangles] + first[kind])
             counts[kind] = len(kept)
     corner = "/".join("%d" if count else "" for count in counts).rstrip("/")

@@ -23,7 +23,9 @@ class DecimateOptions(BudgetOptions):
     )
     symmetry: bool = option(False, "Give a mirror-symmetric mesh the same triangles on both sides")
     lock_borders: bool = option(False, "Leave open edges, such as the neck seam, exactly as they are")
-    max_bones: int = option(0, "Most bones that move one vertex; 0 keeps the source's limit", low=0, high=64, metavar="N")
+    max_bones: int = option(
+        0, "Most bones that move one vertex; 0 keeps the source's limit", low=0, high=64, metavar="N"
+    )
     keep: tuple[str, ...] = option(
         (), "Leave the meshes or materials with these names as they are; * matches anything", metavar="NAME"
     )

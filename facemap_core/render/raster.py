@@ -93,7 +93,9 @@ def rasterise(points: np.ndarray, triangles: np.ndarray, camera: Camera, cutouts
     return fragments
 
 
-def rasterise_uvs(uvs: np.ndarray, corners: np.ndarray, width: int, height: int, rank: np.ndarray | None = None) -> Fragments:
+def rasterise_uvs(
+    uvs: np.ndarray, corners: np.ndarray, width: int, height: int, rank: np.ndarray | None = None
+) -> Fragments:
     """Draw triangles where their UVs put them in a texture. Where they overlap, the higher `rank` (per UV) shows."""
     points = np.column_stack([(uvs - 0.5) * (width, -height), np.zeros(len(uvs)) if rank is None else rank])
     return rasterise(points, corners, Camera(np.zeros(3), np.eye(3), height / 2, width, height))

@@ -87,7 +87,9 @@ class Document:
         accessor = self.tree["accessors"][index]
         kind, count, width = accessor["componentType"], accessor["count"], _WIDTHS[accessor["type"]]
         if count > 3 * MOST_TRIANGLES:
-            raise InputError(f"an accessor has {count:,} rows, past the limit of {3 * MOST_TRIANGLES:,}; split the model")
+            raise InputError(
+                f"an accessor has {count:,} rows, past the limit of {3 * MOST_TRIANGLES:,}; split the model"
+            )
         if "bufferView" in accessor:
             rows = self._rows(accessor, kind, count, width)
         else:

@@ -53,7 +53,11 @@ def add_material(document: Document, material: Material, textures: dict[EncodedI
             textures[texture.image] = document.append("textures", {"source": source})
         return {"index": textures[texture.image], "texCoord": int(texture.uv.removeprefix("uv"))}
 
-    pbr: Json = {"baseColorFactor": np.clip(material.colour, 0, 1).tolist(), "metallicFactor": 0, "roughnessFactor": 0.6}
+    pbr: Json = {
+        "baseColorFactor": np.clip(material.colour, 0, 1).tolist(),
+        "metallicFactor": 0,
+        "roughnessFactor": 0.6,
+    }
     entry: Json = {"name": material.name, "pbrMetallicRoughness": pbr, "alphaMode": material.alpha, "doubleSided": True}
     if material.alpha == "MASK":
         entry["alphaCutoff"] = material.alpha_cutoff
