@@ -49,7 +49,8 @@ def read(path: Path, data: bytes) -> Model:
     objects: dict[str, _Object] = defaultdict(_Object)
     # Some exporters name their objects with "g"; where there is an "o", a "g" is only a part of one.
     naming = "o" if re.search(r"(?m)^\s*o[ \t]", text) else "g"
-    files, library, slots = [path], {}, {"": 0}
+    library: dict[str, MtlEntry] = {}
+    files, slots = [path], {"": 0}
     current, slot = objects[path.stem], 0
     for line in text.splitlines():
         keyword, rest = (*line.split(None, 1), "", "")[:2]

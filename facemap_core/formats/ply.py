@@ -35,7 +35,7 @@ def read(path: Path, data: bytes) -> Model:
     polygons = face.pop("vertex_indices" if "vertex_indices" in face else "vertex_index")
     sizes = np.full(len(polygons), polygons.shape[1]) if polygons.ndim == 2 else np.array([*map(len, polygons)])
     index, points = _flat(polygons).astype(np.int64), np.column_stack([vertex.pop(axis) for axis in "xyz"])
-    corners, polygon = triangulate(points[index], sizes)
+    corners, _ = triangulate(points[index], sizes)
     triangles, attributes = index[corners], _take_attributes(vertex)
     rows, per_corner = triangles, {}
     if "texcoord" in face:
@@ -55,7 +55,7 @@ def read(path: Path, data: bytes) -> Model:
         rows,
         point_data={name: values for name, values in vertex.items() if values.dtype != object},
         corner_data=attributes,
-        materials=(Material(colour_texture=image and Texture(image)),),
+        materials=(Material(colour_texture=Texture(image) if image else None),),
         name=path.stem,
     )
     return Model((with_normals(weld(mesh)),), files=tuple(files))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import numbers
 import os
 import types
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, Union, cast, get_args, get_origin, get_type_hints
 
 from facemap_core.base.errors import InputError
 
@@ -55,7 +56,7 @@ class Options:
     """Checks every field against its declaration. Where a tuple is declared, one value or any sequence will do."""
 
     def __post_init__(self) -> None:
-        for spec in describe(type(self)):
+        for spec in describe(cast(Any, type(self))):
             value = getattr(self, spec.name)
             if spec.many:
                 several = isinstance(value, Iterable) and not isinstance(value, str)
@@ -73,7 +74,7 @@ def _checked(spec: Option, value: Any) -> Any:
     if spec.kind not in (int, float):
         return value
     low, high = -float("inf") if spec.low is None else spec.low, float("inf") if spec.high is None else spec.high
-    finite = isinstance(value, numbers.Real) and abs(value) < float("inf")
+    finite = isinstance(value, numbers.Real) and math.isfinite(value)
     if not (finite and low <= value <= high and spec.kind(value) == value):
         what = "a whole number" if spec.kind is int else "a number"
         limits = f" from {low:g} to {high:g}" if spec.high is not None else f" of at least {low:g}"

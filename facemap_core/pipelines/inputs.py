@@ -30,7 +30,7 @@ Source = PathLike | Model | Mesh | Sequence[Any]
 
 
 def as_model(source: Source) -> Model:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, (str, os.PathLike)):
         return load(source)
     if isinstance(source, Mesh):
         model = Model((source,))

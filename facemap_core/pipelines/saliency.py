@@ -65,7 +65,9 @@ def saliency(
         with subject.named_in_errors():
             values = subject.saliency(settings.kind)
             report("Drawing", 0.7)
-            files = _uv_images(subject, values, Path(output), settings.size) if _is_image(output) else {}
+            files = {}
+            if output is not None and Path(output).suffix.lower() in PICTURE_SUFFIXES:
+                files = _uv_images(subject, values, Path(output), settings.size)
         model = _with_attribute(subject.model, values)
         if output is not None and not files:
             files = encode(model, Path(output))
@@ -73,10 +75,6 @@ def saliency(
             files[Path(picture)] = encode_picture(heat_map(subject.surface, subject.face, values), Path(picture).suffix)
         write_files(files, subject.files)
         return Saliency(model, subject.face, tuple(files))
-
-
-def _is_image(output: PathLike | None) -> bool:
-    return output is not None and Path(output).suffix.lower() in PICTURE_SUFFIXES
 
 
 def _with_attribute(model: Model, values: np.ndarray) -> Model:

@@ -31,7 +31,8 @@ class Cutouts:
 
     @classmethod
     def of(cls, surface: Surface, least_cutoff: float = 0.0) -> Cutouts:
-        kinds, masks = [], []
+        kinds: list[int] = []
+        masks: list[np.ndarray] = []
         for material in surface.materials:
             cutoff = max(material.alpha_cutoff, least_cutoff)
             texture = material.colour_texture

@@ -124,5 +124,5 @@ def _layout(document: Document, primitive: Json) -> str:
 
 def _key_names(mesh: Json, primitive: Json) -> list[str]:
     extras = [holder.get("extras") for holder in (mesh, primitive)]
-    names = next((e["targetNames"] for e in extras if isinstance(e, dict) and "targetNames" in e), [])
+    names: list[str] = next((e["targetNames"] for e in extras if isinstance(e, dict) and "targetNames" in e), [])
     return [str(names[i]) if i < len(names) else f"key{i}" for i in range(len(primitive.get("targets", [])))]

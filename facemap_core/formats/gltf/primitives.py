@@ -31,7 +31,9 @@ def read_primitives(
     **fields: Any,
 ) -> Mesh:
     """One welded mesh from primitives that have the same attributes. `fields` are passed on to Mesh."""
-    triangles, rows, start = [], [], 0
+    triangles: list[np.ndarray] = []
+    rows: list[np.ndarray | slice] = []
+    start = 0
     for primitive in primitives:
         count = len(read(primitive["attributes"]["POSITION"]))
         index = read(primitive["indices"])[:, 0] if "indices" in primitive else np.arange(count)
@@ -53,8 +55,8 @@ def read_primitives(
     attributes = [primitive["attributes"] for primitive in primitives]
     points = gather(attributes, "POSITION")
     keys = []
-    for index, name in enumerate(key_names):
-        targets = [primitive["targets"][index] for primitive in primitives]
+    for number, name in enumerate(key_names):
+        targets = [primitive["targets"][number] for primitive in primitives]
         offsets = gather(targets, "POSITION") if "POSITION" in targets[0] else np.zeros_like(points)
         keys.append(ShapeKey(name, offsets, corner_data(targets)))
     skin = None
