@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def as_model(source: Source) -> Model:
     elif isinstance(source, Model):
         model = source
     elif all(isinstance(item, Mesh) for item in source):
-        model = Model(tuple(source))
+        model = Model(tuple(cast(Sequence[Mesh], source)))
     elif len(source) == 2:
         model = Model((weld(Mesh(*source)),))
     else:
