@@ -33,6 +33,17 @@ SOURCES = (
             "mediapipe/modules/face_landmark/face_landmark.tflite",
         ),
     ),
+    Source(
+        "anny",
+        "0.6.2",
+        "bad70bdc2be0dfa9880d60129c3a1339678f08f493184f637dc2825c3e27b8d2",
+        (
+            "anny/data/mpfb2/LICENSE.md",
+            "anny/data/mpfb2/3dobjs/base.obj",
+            "anny/data/mpfb2/textures/mpfb_lips.jpg",
+            "anny/data/faceunits01/targets/faceunits/*.target",
+        ),
+    ),
 )
 
 # One fixed wheel on every platform, so that one hash pins it. Nothing in it is run.

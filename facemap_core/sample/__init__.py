@@ -1,0 +1,1 @@
+"""The sample head, built at run time from CC0 data."""
