@@ -23,6 +23,10 @@ class LandmarkOptions(Options):
 class MapOptions(LandmarkOptions):
     """For every task that uses a saliency map."""
 
+    scores: Path | None = option(
+        None, "Build the map from your own study: the CSV that `study scale --by part` writes", metavar="FILE"
+    )
+
 
 @dataclass(frozen=True, kw_only=True)
 class SaliencyOptions(MapOptions):
@@ -43,6 +47,8 @@ class BudgetOptions(MapOptions):
         super().__post_init__()
         if self.no_face and self.anchors is not None:
             raise InputError("--anchors and --no-face contradict each other; give one of them")
+        if self.no_face and self.scores is not None:
+            raise InputError("--scores and --no-face contradict each other; give one of them")
 
     @property
     def uses_face(self) -> bool:

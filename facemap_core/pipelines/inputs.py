@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from facemap_core.importance.spread import spread_scores
 from facemap_core.mesh.types import Mesh, Model
 from facemap_core.mesh.weld import weld
 from facemap_core.mesh.world import Surface
-from facemap_core.options.face import BudgetOptions, LandmarkOptions
+from facemap_core.options.face import BudgetOptions, LandmarkOptions, MapKind, MapOptions
+from facemap_core.perception.site_scores import study_scores
 
 Source = PathLike | Model | Mesh | Sequence[Any]
 """A file, a Model, a Mesh, several Meshes, or a pair of arrays: points (P, 3) and triangles (T, 3)."""
@@ -54,12 +55,13 @@ class Subject:
         progress("Reading", 0.0)
         self.model, self.options, self.progress = as_model(source), options, progress
         self._given_face = given_face(options.anchors)
+        self._scores = site_scores(options)
 
     @property
     def files(self) -> tuple[Path, ...]:
         """Everything that was read, and so must not be written."""
-        anchors = self.options.anchors
-        return (*self.model.files, anchors) if isinstance(anchors, Path) else self.model.files
+        given = (getattr(self.options, name, None) for name in ("anchors", "scores"))
+        return (*self.model.files, *(path for path in given if isinstance(path, Path)))
 
     @cached_property
     def surface(self) -> Surface:
@@ -78,7 +80,7 @@ class Subject:
 
     def saliency(self, kind: str) -> np.ndarray:
         """From 0 to 1 for each point of the surface."""
-        return spread_scores(self.surface.points, self.face, published_scores(kind))
+        return spread_scores(self.surface.points, self.face, self._scores[kind])
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
@@ -99,3 +101,9 @@ def given_face(anchors: Any) -> Face | None:
     if anchors is None or isinstance(anchors, Face):
         return anchors
     return read_anchors(anchors) if isinstance(anchors, Path) else face_from_document(anchors)
+
+
+def site_scores(options: LandmarkOptions) -> dict[str, dict[str, float]]:
+    """For each kind of map, each site's visibility: from the `scores` option, or else as published."""
+    own = options.scores if isinstance(options, MapOptions) else None
+    return {kind: published_scores(kind) if own is None else study_scores(own, kind) for kind in get_args(MapKind)}

@@ -1,0 +1,1 @@
+"""Perception studies: distorted stimuli, the questions put to observers, and the scaling of their answers."""
