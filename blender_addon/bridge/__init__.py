@@ -1,0 +1,1 @@
+"""Moves meshes between bpy and the core's Model. It has no interface, and needs only numpy."""

@@ -1,0 +1,1 @@
+"""One module per task, found by itself. See docs/development-addon.md."""

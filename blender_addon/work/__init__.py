@@ -1,0 +1,1 @@
+"""Functions that jobs run in the child process. They never import bpy."""
