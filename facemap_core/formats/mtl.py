@@ -2,77 +2,141 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
+from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import place_image, read_image
 from facemap_core.image.codec import EncodedImage
-from facemap_core.mesh.material import Material, Texture
+from facemap_core.mesh.material import CLAMP, FIRST_TILE, Material, Role, Texture
 
 _MAP = re.compile(
     r"""(?ix) (map_\w+|bump|norm|disp|decal|refl)
     ((?: \s+ -(?:[ost](?:\s+[-+.\d][-+.\de]*(?=\s)){1,3} | mm\s+\S+\s+\S+ | [a-z]+\s+\S+(?=\s)) )*)
     \s+ (.+)"""
 )
-_NORMAL_MAPS = ("norm", "map_kn", "map_bump", "bump")
+_NORMAL_MAPS = ("norm", "map_kn")
+_BUMP_MAPS = ("map_bump", "bump")
+_COLOUR_MAPS = ("map_kd", "map_ka", "map_ke", "map_ks")
+_UDIM = "<UDIM>"
+_TILE_NUMBER = re.compile(r"[._]1\d{3}(?!\d)")
 
 
 @dataclass
 class MtlEntry:
-    """A material's statements. Each is a line, or the start of a line and the image that it names."""
+    """A material's statements. Each is a line, or the start of a line and the texture that it names."""
 
-    statements: list[tuple[str, EncodedImage | None]] = field(default_factory=list)
+    statements: list[tuple[str, Texture | None]] = field(default_factory=list)
 
     @classmethod
     def describing(cls, material: Material) -> MtlEntry:
         entry = cls([("Kd {:.6g} {:.6g} {:.6g}".format(*material.colour), None)])
         if material.alpha != "OPAQUE":
             entry.statements.append((f"d {material.colour[3]:.6g}", None))
-        for keyword, texture in (("map_Kd", material.colour_texture), ("norm", material.normal_texture)):
-            if texture:
-                entry.statements.append((keyword, texture.image))
-        return entry
+        if material.colour_texture:
+            entry.statements.append(("map_Kd", material.colour_texture))
+        return entry.with_normal_map(material.normal_texture) if material.normal_texture else entry
 
     def material(self, name: str) -> Material:
         words = {text.split()[0].lower(): text.split()[1:] for text, _ in self.statements}
-        maps = {text.split()[0].lower(): Texture(image) for text, image in self.statements if image}
+        maps = {text.split()[0].lower(): texture for text, texture in self.statements if texture}
         colour = (_numbers(words.get("kd", [])) * 3 or [1.0, 1.0, 1.0])[:3]
         opacity = (_numbers(words.get("d", [])) or [1.0])[0]
+        main = maps.get("map_kd"), next((texture for texture in maps.values() if texture.role == "normal"), None)
         return Material(
             name,
             (*colour, opacity),
-            maps.get("map_kd"),
-            next((maps[keyword] for keyword in _NORMAL_MAPS if keyword in maps and _is_bluish(maps[keyword])), None),
+            *main,
             "BLEND" if opacity < 1 or "map_d" in maps else "OPAQUE",
+            other_textures=tuple(texture for key, texture in maps.items() if texture not in main and key != "refl"),
+            missing=tuple(found[3] for text, got in self.statements if not got and (found := _MAP.fullmatch(text))),
         )
 
+    def with_textures(self, change: Callable[[Texture], Texture]) -> MtlEntry:
+        return MtlEntry([(text, texture and change(texture)) for text, texture in self.statements])
+
+    def with_normal_map(self, new: Texture) -> MtlEntry:
+        kept = [(text, texture) for text, texture in self.statements if not (texture and texture.role == "normal")]
+        has_heights = any(text.split()[0].lower() in _BUMP_MAPS for text, _ in kept)
+        # Blender reads only map_Bump as a normal map; others prefer norm.
+        return MtlEntry([*kept, ("norm", new), *([] if has_heights else [("map_Bump", new)])])
+
     def lines(self, folder: Path, outputs: dict[Path, bytes]) -> list[str]:
-        return [f"{text} {place_image(folder, image, outputs)}" if image else text for text, image in self.statements]
+        return [f"{text} {_place(folder, texture, outputs)}" if texture else text for text, texture in self.statements]
 
 
 def read_library(path: Path, files: list[Path]) -> dict[str, MtlEntry]:
     files.append(path)
     entries: dict[str, MtlEntry] = {}
-    images: dict[str, EncodedImage | None] = {}
+    textures: dict[str, Texture | None] = {}
     entry = MtlEntry()
     for line in map(str.strip, path.read_text("utf-8-sig", "surrogateescape").splitlines()):
         if line.lower().startswith("newmtl"):
             entry = entries[line[6:].strip()] = MtlEntry()
         elif mapped := _MAP.fullmatch(line):
-            if mapped[3] not in images:
-                images[mapped[3]] = read_image(path.parent, mapped[3], files)
-            entry.statements.append((mapped[1] + mapped[2], image) if (image := images[mapped[3]]) else (line, None))
+            if mapped[3] not in textures:
+                textures[mapped[3]] = _read_texture(path.parent, mapped[3], files)
+            texture = textures[mapped[3]]
+            start = mapped[1] + mapped[2]
+            entry.statements.append((start, _configured(texture, start.lower())) if texture else (line, None))
         elif line and not line.startswith("#"):
             entry.statements.append((line, None))
     return entries
+
+
+def _read_texture(folder: Path, reference: str, files: list[Path]) -> Texture | None:
+    if _UDIM not in reference.upper():
+        image = read_image(folder, reference, files)
+        return Texture(image) if image else None
+    names = {n: re.sub(_UDIM, str(n), reference, flags=re.IGNORECASE) for n in range(FIRST_TILE, FIRST_TILE + 100)}
+    tiles = {number: image for number, name in names.items() if (image := read_image(folder, name, files))}
+    return Texture(tiles[min(tiles)], tiles=tiles) if tiles else None
+
+
+def _configured(texture: Texture, statement: str) -> Texture:
+    keyword = statement.split()[0]
+
+    def setting(flag: str, *defaults: float) -> list[float]:
+        given = _numbers("".join(re.findall(rf"\s-{flag}((?:\s+[-+]?[.\d]\S*)+)", statement)).split())
+        return [*given, *defaults[len(given) :]][: len(defaults)]
+
+    is_normal = keyword in _NORMAL_MAPS or (keyword in _BUMP_MAPS and _is_bluish(texture.image))
+    role: Role = "normal" if is_normal else "colour" if keyword in _COLOUR_MAPS else "data"
+    (su, sv), (ou, ov) = setting("s", 1, 1), setting("o", 0, 0)
+    moved = None if (su, sv, ou, ov) == (1, 1, 0, 0) else np.array([[su, 0, ou], [0, sv, 1 - sv - ov]])
+    wrap = (CLAMP, CLAMP) if re.search(r"-clamp\s+on", statement) else texture.wrap
+    return replace(texture, role=role, transform=moved, wrap=wrap, strength=setting("bm", 1)[0])
+
+
+def _place(folder: Path, texture: Texture, outputs: dict[Path, bytes]) -> str:
+    """Add a texture's files to `outputs`, and give the name by which a statement refers to them."""
+    if texture.role == "normal" and texture.uv != "uv0":
+        raise InputError("its normal map needs a second set of UVs, which OBJ cannot hold; write a .glb")
+    if not texture.tiles:
+        return place_image(folder, texture.image, outputs)
+    name = Path(re.sub(r"[^\w.\-]", "_", texture.image.name))
+    stem = _TILE_NUMBER.sub("", name.stem).strip("._") or "texture"
+    digest = hashlib.sha256(b"".join(image.data for image in texture.tiles.values())).hexdigest()[:8]
+    # The tiles must share one name, so if any name is taken by another picture, all of them change.
+    for pattern in (f"{stem}.{_UDIM}{name.suffix}", f"{stem}_{digest}.{_UDIM}{name.suffix}"):
+        trial = dict(outputs)
+        tiles = [EncodedImage(pattern.replace(_UDIM, str(n)), image.data) for n, image in texture.tiles.items()]
+        if all(place_image(folder, tile, trial) == tile.name for tile in tiles):
+            outputs |= trial
+            return pattern
+    raise InputError(f"other files have the names of the tiles of {texture.image.name}; write to an empty folder")
 
 
 def _numbers(words: list[str]) -> list[float]:
     return [float(word) for word in words if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word)]
 
 
-def _is_bluish(texture: Texture) -> bool:
+def _is_bluish(image: EncodedImage) -> bool:
     """Exporters use the bump keywords for both normal maps and grey height maps."""
-    pixels = texture.image.preview
+    pixels = image.preview
     return pixels is not None and pixels[..., 2].mean() > pixels[..., 0].mean() + 30

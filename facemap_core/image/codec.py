@@ -10,17 +10,18 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from facemap_core.base.errors import InputError
+from facemap_core.image import exr
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")
 _PREVIEW_SIZE = 1024
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
 def decode_picture(data: bytes) -> np.ndarray:
     """A photograph as 8-bit RGB, turned the way its EXIF tag says."""
     try:
         return np.array(_eight_bit(ImageOps.exif_transpose(Image.open(io.BytesIO(data)))).convert("RGB"))
-    except _UNREADABLE:
+    except UNREADABLE:
         raise InputError("the picture is damaged or of an unknown kind; save it again as PNG or JPEG") from None
 
 
@@ -35,6 +36,18 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     return Image.fromarray((np.array(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
 
 
+def _exr_picture(data: bytes) -> Image.Image:
+    from facemap_core.image.colour import to_bytes, to_srgb
+
+    values = exr.decode_exr(data).astype(np.float32)
+    values[..., :3] = to_srgb(values[..., :3])
+    return Image.fromarray(to_bytes(values[..., 0] if values.shape[2] == 1 else values))
+
+
+def undecodable(image: EncodedImage) -> InputError:
+    return InputError(f"the texture {image.name} cannot be decoded; save it as PNG, JPEG or WebP")
+
+
 @dataclass(frozen=True, eq=False)
 class EncodedImage:
     """A texture as its file holds it, so that it is written back byte for byte."""
@@ -47,20 +60,22 @@ class EncodedImage:
         """None when the bytes are no image that we know."""
         if self.data.startswith(b"\xabKTX 20"):
             return "image/ktx2"
+        if self.data.startswith(exr.MAGIC):
+            return "image/x-exr"
         try:
             return Image.open(io.BytesIO(self.data)).get_format_mimetype() or "image/unknown"
-        except _UNREADABLE:
+        except UNREADABLE:
             return None
 
     def pixels(self, largest: int | None = None) -> np.ndarray:
         """8-bit RGBA, reduced by a whole factor to at most `largest` on a side."""
         try:
-            image = Image.open(io.BytesIO(self.data))
+            image = _exr_picture(self.data) if self.mime == "image/x-exr" else Image.open(io.BytesIO(self.data))
             if largest:
                 image.draft(None, (largest, largest))
             rgba = _eight_bit(image).convert("RGBA")
-        except _UNREADABLE:
-            raise InputError(f"the texture {self.name} cannot be decoded; save it as PNG, JPEG or WebP") from None
+        except UNREADABLE:
+            raise undecodable(self) from None
         return np.array(rgba.reduce(-(-max(rgba.size) // largest)) if largest else rgba)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from facemap_core.base.kernels import kernel
@@ -14,10 +15,14 @@ def sample_bilinear(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
 
 def fill_outward(image: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Give every texel outside `covered` the value of the nearest one inside, so that filtering does not bleed."""
-    from scipy import ndimage
-
-    nearest = ndimage.distance_transform_edt(~covered, return_distances=False, return_indices=True)
-    return image[tuple(nearest)]
+    if covered.all() or not covered.any():
+        return image.copy()
+    holes = ~covered
+    nearest = cv2.distanceTransformWithLabels(holes.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    filled, targets = image.copy(), np.flatnonzero(holes)
+    rows = filled.reshape(covered.size, -1)
+    rows[targets] = rows.take(np.flatnonzero(covered)[nearest.ravel()[targets] - 1], axis=0)
+    return filled
 
 
 @kernel

@@ -1,13 +1,18 @@
-"""What rendering and analysis need to know of a material. The rest stays in the file that it came from."""
+"""What rendering, analysis and baking need to know of a material. The rest stays in the file that it came from."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from facemap_core.image.codec import EncodedImage
+
+Role = Literal["colour", "normal", "data"]
+REPEAT, CLAMP, MIRROR = range(3)
+FIRST_TILE = 1001
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +20,11 @@ class Texture:
     image: EncodedImage
     uv: str = "uv0"  # the corner attribute that addresses it
     transform: np.ndarray | None = None  # (2, 3), applied to the UVs first
+    role: Role = "colour"  # colour is sRGB unless the image holds floats; normals are in tangent space, green up
+    wrap: tuple[int, int] = (REPEAT, REPEAT)  # along u and v
+    strength: float = 1.0  # of a normal map: scales its x and y
+    movable: bool = True  # false when the material relies on the UVs as they are, as when it scrolls them
+    tiles: dict[int, EncodedImage] = field(default_factory=dict)  # by UDIM number; `image` is the first of them
 
     def address(self, uv: np.ndarray) -> np.ndarray:
         return uv if self.transform is None else uv @ self.transform[:, :2].T + self.transform[:, 2]
@@ -28,3 +38,22 @@ class Material:
     normal_texture: Texture | None = None
     alpha: Literal["OPAQUE", "MASK", "BLEND"] = "OPAQUE"
     alpha_cutoff: float = 0.5
+    other_textures: tuple[Texture, ...] = ()  # roughness, occlusion, emission and the like
+    missing: tuple[str, ...] = ()  # the images that it names but that could not be had
+
+    def __post_init__(self) -> None:
+        if self.normal_texture and self.normal_texture.role != "normal":
+            object.__setattr__(self, "normal_texture", replace(self.normal_texture, role="normal"))
+
+    @property
+    def textures(self) -> list[Texture]:
+        return [texture for texture in (self.colour_texture, self.normal_texture, *self.other_textures) if texture]
+
+    def with_textures(self, change: Callable[[Texture], Texture | None]) -> Material:
+        """The material with every texture put through `change`, which drops one by giving None."""
+        return replace(
+            self,
+            colour_texture=self.colour_texture and change(self.colour_texture),
+            normal_texture=self.normal_texture and change(self.normal_texture),
+            other_textures=tuple(filter(None, map(change, self.other_textures))),
+        )

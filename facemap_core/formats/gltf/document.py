@@ -40,6 +40,7 @@ class Document:
     outside_images: dict[int, EncodedImage] = field(default_factory=dict)  # those that were files of their own
     free_accessors: list[int] = field(default_factory=list)
     free_views: list[int] = field(default_factory=list)
+    images: dict[int, EncodedImage | None] = field(default_factory=dict)  # those asked for so far
 
     @classmethod
     def parse(cls, data: bytes, folder: Path, files: list[Path]) -> Document:
@@ -64,7 +65,7 @@ class Document:
         return document
 
     def copy(self) -> Document:
-        return Document(copy.deepcopy(self.tree), list(self.views), dict(self.outside_images))
+        return Document(copy.deepcopy(self.tree), list(self.views), dict(self.outside_images), images=dict(self.images))
 
     def listed(self, kind: str) -> list[Json]:
         return self.tree.get(kind, [])
@@ -74,6 +75,25 @@ class Document:
         return len(self.tree[kind]) - 1
 
     def image(self, index: int) -> EncodedImage | None:
+        """The same object each time, so that an image can be told by its identity."""
+        if index not in self.images:
+            self.images[index] = self._read_image(index)
+        return self.images[index]
+
+    def set_image(self, index: int, image: EncodedImage) -> None:
+        """Put other bytes in an image's slot."""
+        entry = self.tree["images"][index]
+        entry.pop("uri", None)
+        entry.pop("mimeType", None)
+        view = entry.pop("bufferView", None)
+        self.images[index] = image
+        if view is None or view in set(_views_in(self.tree)):
+            self.outside_images[index] = image
+        else:
+            self.views[view] = image.data
+            entry |= {"bufferView": view, "mimeType": image.mime}
+
+    def _read_image(self, index: int) -> EncodedImage | None:
         image = self.tree["images"][index]
         name = image.get("name") or f"texture{index}"
         if "bufferView" in image:

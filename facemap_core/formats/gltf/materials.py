@@ -2,57 +2,153 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
 from facemap_core.formats.gltf.document import Document, Json
-from facemap_core.image.codec import EncodedImage, encode_picture
-from facemap_core.mesh.material import Material, Texture
+from facemap_core.image.codec import EncodedImage
+from facemap_core.image.texels import decode_texels, encode_texels, with_depth
+from facemap_core.mesh.material import CLAMP, MIRROR, REPEAT, Material, Role, Texture
+
+WEBP = "EXT_texture_webp"
+_WRAPS = {33071: CLAMP, 33648: MIRROR}
+_COLOUR_WORDS = ("color", "diffuse", "emissi", "specularglossiness", "shademultiply", "rim", "maintex", "_shadetexture")
+_NOT_IN_UV_SPACE = ("matcapTexture", "_SphereAdd")
 
 
 def read_materials(document: Document) -> list[Material]:
-    image_at = cache(document.image)
+    return [_read_material(document, index) for index in range(len(document.listed("materials")))]
 
-    def texture(use: Json | None) -> Texture | None:
-        if use is None:
-            return None
-        entry = document.tree["textures"][use["index"]]
-        source = entry.get("extensions", {}).get("EXT_texture_webp", entry).get("source")
-        if source is None or (image := image_at(source)) is None:
-            return None
-        moved = use.get("extensions", {}).get("KHR_texture_transform")
-        uv = f"uv{(moved or {}).get('texCoord', use.get('texCoord', 0))}"
-        return Texture(image, uv, _uv_matrix(moved) if moved else None)
 
-    def material(entry: Json) -> Material:
-        pbr = entry.get("pbrMetallicRoughness", {})
-        glossy = entry.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
-        return Material(
-            name=entry.get("name", ""),
-            colour=tuple(map(float, glossy.get("diffuseFactor") or pbr.get("baseColorFactor") or (1, 1, 1, 1))),
-            colour_texture=texture(glossy.get("diffuseTexture") or pbr.get("baseColorTexture")),
-            normal_texture=texture(entry.get("normalTexture")),
-            alpha=entry.get("alphaMode", "OPAQUE"),
-            alpha_cutoff=float(entry.get("alphaCutoff", 0.5)),
-        )
+def _read_material(document: Document, index: int) -> Material:
+    entry = document.tree["materials"][index]
+    pbr = entry.get("pbrMetallicRoughness", {})
+    glossy = entry.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
+    colour_use = glossy.get("diffuseTexture") or pbr.get("baseColorTexture")
+    vrm = _vrm_properties(document, index)
+    uses = [*_texture_uses(entry), *((name, {"index": at}) for name, at in vrm.get("textureProperties", {}).items())]
+    movable = not _relies_on_uvs(entry, vrm)
+    colour_texture = normal_texture = None
+    others, missing = [], []
+    for name, use in uses:
+        if name in _NOT_IN_UV_SPACE or not 0 <= use["index"] < len(document.listed("textures")):
+            continue
+        texture = _read_texture(document, use, _role(name), movable)
+        if isinstance(texture, str):
+            missing.append(texture)
+        elif use is colour_use:
+            colour_texture = texture
+        elif use is entry.get("normalTexture"):
+            normal_texture = texture
+        else:
+            others.append(texture)
+    return Material(
+        name=entry.get("name", ""),
+        colour=tuple(map(float, glossy.get("diffuseFactor") or pbr.get("baseColorFactor") or (1, 1, 1, 1))),
+        colour_texture=colour_texture,
+        normal_texture=normal_texture,
+        alpha=entry.get("alphaMode", "OPAQUE"),
+        alpha_cutoff=float(entry.get("alphaCutoff", 0.5)),
+        other_textures=tuple(others),
+        missing=tuple(missing),
+    )
 
-    return [material(entry) for entry in document.listed("materials")]
+
+def with_variants(material: Material, variants: list[Material]) -> Material:
+    """The material, and the maps of the others that its primitive can switch to, which use the same UVs."""
+    if not variants:
+        return material
+    return replace(
+        material,
+        other_textures=(*material.other_textures, *(texture for other in variants for texture in other.textures)),
+        missing=(*material.missing, *(name for other in variants for name in other.missing)),
+    )
+
+
+def _texture_uses(holder: Json) -> Iterator[tuple[str, Json]]:
+    """Every texture of a material, whichever extension names it."""
+    for name, value in holder.items():
+        if isinstance(value, dict) and name != "extras":
+            is_use = name.endswith("Texture") and isinstance(value.get("index"), int)
+            yield from [(name, value)] if is_use else _texture_uses(value)
+
+
+def _role(name: str) -> Role:
+    name = name.lower()
+    if "normal" in name or "bump" in name:
+        return "normal"
+    return "colour" if any(word in name for word in _COLOUR_WORDS) else "data"
+
+
+def _vrm_properties(document: Document, index: int) -> Json:
+    """VRM 0 keeps a second description of each material."""
+    listed = document.tree.get("extensions", {}).get("VRM", {}).get("materialProperties", [])
+    return listed[index] if index < len(listed) else {}
+
+
+def _relies_on_uvs(entry: Json, vrm: Json) -> bool:
+    extensions = entry.get("extensions", {})
+    settings: dict[str, Any] = extensions.get("VRMC_materials_mtoon", {}) | vrm.get("floatProperties", {})
+    scrolls = any(value for name, value in settings.items() if "uvanim" in name.lower() and "Texture" not in name)
+    return scrolls or "KHR_materials_anisotropy" in extensions
+
+
+def _read_texture(document: Document, use: Json, role: Role, movable: bool) -> Texture | str:
+    """The texture, or the name of the image that it lacks."""
+    entry = document.tree["textures"][use["index"]]
+    source = entry.get("extensions", {}).get(WEBP, entry).get("source")
+    if source is None:
+        return f"texture {use['index']} ({', '.join(entry.get('extensions', ['no image']))})"
+    if (image := document.image(source)) is None:
+        return unquote(document.tree["images"][source].get("uri", f"image {source}"))
+    moved = use.get("extensions", {}).get("KHR_texture_transform")
+    sampler = document.tree["samplers"][entry["sampler"]] if "sampler" in entry else {}
+    return Texture(
+        image,
+        f"uv{(moved or {}).get('texCoord', use.get('texCoord', 0))}",
+        _uv_matrix(moved) if moved else None,
+        role,
+        (_WRAPS.get(sampler.get("wrapS", 0), REPEAT), _WRAPS.get(sampler.get("wrapT", 0), REPEAT)),
+        float(use.get("scale", 1)),
+        movable,
+    )
+
+
+def add_texture(document: Document, texture: Texture, textures: dict[EncodedImage, int]) -> Json:
+    """What a material says to use a texture. `textures` remembers the images that the document has already."""
+    if texture.image not in textures:
+        image = texture.image
+        if image.mime not in ("image/png", "image/jpeg", "image/webp"):
+            texels = decode_texels(image)
+            if texels.dtype.kind == "f":
+                texels = with_depth(texels, texture.role == "colour", np.uint16)
+            image = EncodedImage(f"{image.name}.png", encode_texels(texels)[0])
+        source = document.append("images", {"name": image.name})
+        document.set_image(source, image)
+        textures[texture.image] = document.append("textures", {})
+        point_at(document, document.tree["textures"][-1], source)
+    return {"index": textures[texture.image], "texCoord": int(texture.uv.removeprefix("uv"))}
+
+
+def point_at(document: Document, texture: Json, source: int) -> None:
+    """Make an image the only one of a texture. glTF takes WebP through an extension."""
+    extensions = {name: value for name, value in texture.pop("extensions", {}).items() if "source" not in value}
+    texture.pop("source", None)
+    if (image := document.image(source)) and image.mime == "image/webp":
+        extensions[WEBP] = {"source": source}
+        for kind in ("extensionsUsed", "extensionsRequired"):
+            document.tree[kind] = list(dict.fromkeys([*document.tree.get(kind, []), WEBP]))
+    else:
+        texture["source"] = source
+    if extensions:
+        texture["extensions"] = extensions
 
 
 def add_material(document: Document, material: Material, textures: dict[EncodedImage, int]) -> int:
-    """Append a material. `textures` remembers the images that the document has already."""
-
-    def use(texture: Texture) -> Json:
-        if texture.image not in textures:
-            image = texture.image
-            if image.mime not in ("image/png", "image/jpeg"):
-                image = EncodedImage(f"{image.name}.png", encode_picture(image.pixels()))
-            source = document.append("images", {"name": image.name})
-            document.outside_images[source] = image
-            textures[texture.image] = document.append("textures", {"source": source})
-        return {"index": textures[texture.image], "texCoord": int(texture.uv.removeprefix("uv"))}
-
     pbr: Json = {
         "baseColorFactor": np.clip(material.colour, 0, 1).tolist(),
         "metallicFactor": 0,
@@ -62,9 +158,9 @@ def add_material(document: Document, material: Material, textures: dict[EncodedI
     if material.alpha == "MASK":
         entry["alphaCutoff"] = material.alpha_cutoff
     if material.colour_texture:
-        pbr["baseColorTexture"] = use(material.colour_texture)
+        pbr["baseColorTexture"] = add_texture(document, material.colour_texture, textures)
     if material.normal_texture:
-        entry["normalTexture"] = use(material.normal_texture)
+        entry["normalTexture"] = add_texture(document, material.normal_texture, textures)
     return document.append("materials", entry)
 
 

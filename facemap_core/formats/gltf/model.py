@@ -12,11 +12,12 @@ import numpy as np
 from facemap_core import __version__
 from facemap_core.base.errors import InputError
 from facemap_core.formats.gltf.document import Document, Json, primitive_accessors
-from facemap_core.formats.gltf.materials import add_material, read_materials
+from facemap_core.formats.gltf.materials import add_material, read_materials, with_variants
 from facemap_core.formats.gltf.primitives import holds_triangles, read_primitives, write_primitive
 from facemap_core.formats.gltf.scene import Scene
 from facemap_core.image.codec import EncodedImage
 from facemap_core.mesh.material import Material
+from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Mesh, Model
 from facemap_core.mesh.world import to_world
 
@@ -48,7 +49,7 @@ def read(path: Path, data: bytes) -> Model:
                 primitives,
                 _key_names(entry, primitives[0]),
                 scene.joint_matrices(index),
-                materials=tuple(materials[p["material"]] if "material" in p else Material() for p in primitives),
+                materials=tuple(_material_of(primitive, materials) for primitive in primitives),
                 placements=scene.placements(index),
                 name=entry.get("name", f"mesh{index}"),
             )
@@ -62,7 +63,7 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
     if path.suffix.lower() == ".vrm" and not (source and "VRM" in str(source.document.listed("extensionsUsed"))):
         raise InputError("only a VRM source can be written as VRM; end the name with .glb")
     if source is None:
-        model = replace(model, meshes=tuple(_without_bones(mesh) for mesh in model.meshes))
+        model = replace(model, meshes=tuple(one_tile_each(_without_bones(mesh)) for mesh in model.meshes))
         source = new_source(model)
     document = source.document.copy()
     slots = [
@@ -107,6 +108,12 @@ def new_source(model: Model) -> GltfSource:
             nodes.append(document.append("nodes", {"name": mesh.name, "mesh": index, **moved}))
     document.append("scenes", {"nodes": nodes})
     return GltfSource(document, homes)
+
+
+def _material_of(primitive: Json, materials: list[Material]) -> Material:
+    mappings = primitive.get("extensions", {}).get("KHR_materials_variants", {}).get("mappings", [])
+    own = materials[primitive["material"]] if "material" in primitive else Material()
+    return with_variants(own, [materials[mapping["material"]] for mapping in mappings])
 
 
 def _without_bones(mesh: Mesh) -> Mesh:
