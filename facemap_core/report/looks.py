@@ -14,6 +14,7 @@ from facemap_core.mesh.expressions import key_names
 from facemap_core.mesh.geometry import interpolate
 from facemap_core.mesh.types import Model
 from facemap_core.mesh.world import Pose, Surface
+from facemap_core.render.bumps import Bumps
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Fragments
 from facemap_core.render.shading import BACKGROUND, Renderer, lit
@@ -50,6 +51,7 @@ class MeshLook:
     def __init__(self, model: Model, surface: Surface | None = None, line_width: float = 1.0) -> None:
         self.model, self.line_width = model, line_width
         self.rest = Renderer(surface or Surface.of(model), _TEXTURE_SIZE)
+        self.bumps = Bumps(model, self.rest.surface, _TEXTURE_SIZE)
         self.count, self.unit = model.triangle_count, "triangles"
         self.sphere = self.rest.surface.sphere
         self.keys = key_names(model)
@@ -59,17 +61,19 @@ class MeshLook:
         renderer = copy.copy(self.rest)  # shares the decoded textures
         if pose:
             renderer.surface = Surface.of(self.model, pose)
-        return lambda camera: self._shot(renderer, camera)
+        frames = self.bumps.frames(renderer.surface)
+        return lambda camera: self._shot(renderer, frames, camera)
 
-    def _shot(self, renderer: Renderer, camera: Camera) -> Shot:
+    def _shot(self, renderer: Renderer, frames: np.ndarray, camera: Camera) -> Shot:
         fragments = renderer.fragments(camera)
         triangle, weights = fragments.hits
         normals = renderer.normals(fragments, camera)
         light = lit(np.ones((1, 1), np.float32), normals, LIGHT)
+        normals = self.bumps.bend(normals, frames, triangle, weights, camera)
         lines = edge_cover(renderer.surface, fragments, camera, self.line_width)[:, None]
         places = interpolate(self.rest.surface.points, renderer.surface.triangles.take(triangle, axis=0), weights)
         return Shot(
-            shaded=_picture(fragments, renderer.albedo(triangle, weights)[:, :3] * light),
+            shaded=_picture(fragments, lit(renderer.albedo(triangle, weights)[:, :3], normals, LIGHT)),
             structure=_picture(fragments, (0.2 + 0.6 * light) * (1 - lines * np.array([0.97, 0.93, 0.84], "f4"))),
             depth=fragments.depth,
             places=_spread(fragments, places, 0),

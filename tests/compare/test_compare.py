@@ -7,7 +7,9 @@ import pytest
 import facemap_core
 from facemap_core import InputError, Material, Mesh, compare
 from facemap_core.face.regions import ELSEWHERE, REGIONS, region_of
+from facemap_core.image.codec import EncodedImage, encode_picture
 from facemap_core.mesh.expressions import parse_poses, telling_poses
+from facemap_core.mesh.material import Texture
 from facemap_core.sample.head import sample_head
 
 SQUARE = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)], float), np.array([(0, 1, 2), (0, 2, 3)])
@@ -134,3 +136,11 @@ def test_bad_input_gets_one_line_and_no_report(cli, square, tmp_path):
 def test_the_same_input_gives_the_same_page():
     red = Mesh(*SQUARE, materials=(Material(colour=(1, 0, 0, 1)),))
     assert len({compare(SQUARE, red, no_face=True, size=64).html for _ in range(2)}) == 1
+
+
+def test_a_normal_map_shades_like_the_normals_that_it_stands_for():
+    tilt = np.array([0.36, 0.48, 0.8])
+    pixels = np.tile(np.rint(127.5 * (tilt + 1)).astype(np.uint8), (4, 4, 1))
+    material = Material(normal_texture=Texture(EncodedImage("normals.png", encode_picture(pixels))))
+    mapped = Mesh(*SQUARE, corner_data={"uv0": SQUARE[0][:, :2] * (0.5, -0.5) + 0.5}, materials=(material,))
+    assert whole(mapped, Mesh(*SQUARE, corner_data={"normal": np.tile(tilt, (4, 1))}))["normal"] < 0.5
