@@ -78,7 +78,7 @@ def heat_tops(source: Look, face: Face | None) -> dict[str, float]:
     return {
         "colour": 15.0,
         "normal": 30.0,
-        "distance": float(f"{0.01 * (face.size if face else source.sphere[1]):.1g}"),
+        "distance": float(f"{0.025 * (face.size if face else source.sphere[1] / 2):.1g}"),
     }
 
 
