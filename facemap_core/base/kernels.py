@@ -2,7 +2,7 @@
 
 Kernels release the GIL and run on plain threads: numba's parallel=True compiles several times slower, and its
 thread pools do not survive a fork. numba's cache misses edits to a callee in another file, so kernels that call
-each other share a module.
+each other share a module. The exception is remesh/algebra.py: delete remesh/__pycache__ after editing it.
 """
 
 from __future__ import annotations
@@ -32,7 +32,12 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=True, **_FLAGS)(function)
 
 
-def helper(function: Function) -> Function:
+def lean_kernel(function: Function) -> Function:
+    """Compile a loop that Python calls and that allocates nothing, so that passing arrays around in it is free."""
+    return numba.njit(cache=True, _nrt=False, no_cfunc_wrapper=True, **_FLAGS)(function)
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call. It cannot allocate: that spares it all reference counting."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_FLAGS)(function)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from facemap_core.mesh.geometry import areas, bounding_sphere, normal_matrix, transform, turn, unit
+from facemap_core.mesh.geometry import areas, bounding_sphere, islands, normal_matrix, transform, turn, unit
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.normals import with_normals
 from facemap_core.mesh.types import Mesh, Model
@@ -135,6 +135,11 @@ class Surface:
     @cached_property
     def areas(self) -> np.ndarray:
         return areas(self.points, self.triangles)
+
+    @cached_property
+    def islands(self) -> np.ndarray:
+        """For each point, a label that only its connected piece has."""
+        return islands(self.triangles, len(self.points))
 
 
 def rgba_colours(mesh: Mesh) -> np.ndarray:

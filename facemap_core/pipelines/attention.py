@@ -1,0 +1,79 @@
+"""Saliency and visibility as one weight per point, and the views in which a result is checked."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from facemap_core.importance.spread import FLOOR
+from facemap_core.importance.visibility import all_round, facing, visibility
+from facemap_core.mesh.geometry import sum_around
+from facemap_core.mesh.poses import revealing_poses
+from facemap_core.mesh.world import world_points
+from facemap_core.options.decimate import DecimateOptions
+from facemap_core.pipelines.inputs import Subject
+from facemap_core.remesh.seal import Shot
+from facemap_core.render.camera import Camera
+
+_OPEN = 0.25  # the visibility of surface that nothing hides
+_HIDDEN = 0.03 * _OPEN  # what hidden surface still counts for: an animation may uncover it
+_OUTLINE = 4.0
+_FACE_SHARE = 0.8  # the importance of the face in close-up, against that of the whole model
+_CLOSE_UPS = ((0, 0), (-35, 12), (35, -12), (-20, -20), (20, 20))
+
+
+class Attention:
+    def __init__(self, subject: Subject, options: DecimateOptions) -> None:
+        self.subject, self.options = subject, options
+        self.face = subject.face if options.uses_face else None
+        self.poses = revealing_poses(subject.model) if options.poses else []
+        self.axes = self.face.axes if self.face else None
+
+    @cached_property
+    def overall(self) -> np.ndarray:
+        """Each point's visibility from all round."""
+        return self._seen(
+            all_round(self.subject.surface, axes=self.axes), all_round(self.subject.surface, 12, axes=self.axes)
+        )
+
+    @property
+    def watched(self) -> np.ndarray:
+        return self.overall > 0.02 * _OPEN
+
+    def importance(self) -> np.ndarray:
+        """Per area, for each point of the surface.
+
+        A model is looked at as a whole and in close-ups of its face, and `strength` sets the ratio of the two. That
+        keeps the face's share of the budget alike on a bust and on a full body.
+        """
+        whole, surface = self.overall + _HIDDEN, self.subject.surface
+        if self.face is None:
+            return whole
+        area = sum_around(surface.areas, surface.triangles, len(whole)).astype(float)
+        salient = np.maximum(self.subject.saliency("geometry") - FLOOR, 0)
+        close = (self._seen(facing(self.face), facing(self.face, 6)) + _HIDDEN) * salient
+        return whole + close * (_FACE_SHARE * self.options.strength**2 * (whole @ area) / max(close @ area, 1e-30))
+
+    def shots(self) -> list[Shot]:
+        if not self.options.visibility:
+            return []
+        around = all_round(self.subject.surface, 8, 320, self.axes)
+        if self.face is None:
+            return [Shot(pose, around) for pose in [{}, *self.poses]]
+        close = [self.face.camera(320, *view, zoom_out=1.1) for view in _CLOSE_UPS]
+        return [Shot({}, around + close), *(Shot(pose, close) for pose in self.poses)]
+
+    @cached_property
+    def _posed_points(self) -> list[np.ndarray]:
+        return [world_points(self.subject.model, pose) for pose in self.poses]
+
+    def _seen(self, cameras: list[Camera], posed_cameras: list[Camera]) -> np.ndarray:
+        """What any pose shows counts almost as much as what the rest pose shows."""
+        surface = self.subject.surface
+        if not self.options.visibility:
+            return np.full(len(surface.points), _OPEN, np.float32)
+        self.subject.progress("Working out what can be seen", 0.6)
+        rest = visibility(surface, cameras, outline=_OUTLINE)
+        posed = [visibility(surface, posed_cameras, points, _OUTLINE) for points in self._posed_points]
+        return 0.3 * rest + 0.7 * np.max([rest, *posed], axis=0)

@@ -1,0 +1,186 @@
+"""Keeping hidden things hidden: eyeballs behind closed lids, teeth behind lips, an iris inside its shell.
+
+Source and level are drawn from the same views. Where the level shows a piece that the source hides there, the piece
+is pushed back, and what should cover it is pulled into place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facemap_core.base.kernels import kernel, parallel_map
+from facemap_core.base.progress import Progress
+from facemap_core.mesh.geometry import area_vectors, transform, unit
+from facemap_core.mesh.world import Pose
+from facemap_core.remesh.fabric import PINNED
+from facemap_core.remesh.level import KeyChanges, Level, Places, footprints, point_footprints
+from facemap_core.remesh.locate import face_of_wedges
+from facemap_core.remesh.weave import Weave
+from facemap_core.render.camera import Camera
+from facemap_core.render.raster import Fragments, rasterise
+
+_ROUNDS = 10
+_WINDOW = 5  # pixels around a leak in which the source's own openings excuse it
+_MARGIN = 0.25  # pixels by which each correction goes past the source
+
+
+@dataclass(frozen=True)
+class Shot:
+    """Views of one pose."""
+
+    pose: Pose
+    cameras: Sequence[Camera]
+
+
+def seal(
+    weave: Weave, level: Level, changes: KeyChanges, shots: Sequence[Shot], solid: np.ndarray, progress: Progress
+) -> tuple[Level, KeyChanges]:
+    """`solid` says which faces of the source hide what is behind them."""
+    level = replace(level, fabric=level.fabric.copy())
+    sealer = _Sealer(weave, level, dict(changes), solid)
+    views = [view for shot in shots for view in sealer.views(shot)]
+    for turn in range(_ROUNDS):
+        progress("Closing lids and lips", turn / _ROUNDS)
+        pulls = [(view, found) for view, found in zip(views, parallel_map(sealer.pulls, views), strict=True) if found]
+        if not pulls:
+            break
+        views = [view for view, _ in pulls]
+        sealer.move(pulls)
+    return level, sealer.changes
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    pose: Pose
+    camera: Camera
+    source_points: np.ndarray
+    truth: Fragments
+
+
+_Pulls = list[tuple[Places, np.ndarray]]  # places on the level, and how far each should move
+
+
+class _Sealer:
+    def __init__(self, weave: Weave, level: Level, changes: KeyChanges, solid: np.ndarray) -> None:
+        self.weave, self.level, self.changes = weave, level, changes
+        source, small = weave.fabric, level.fabric
+        self.source_faces, self.faces = np.flatnonzero(solid), np.flatnonzero(solid[small.origins])
+        self.source_charts = weave.charts[source.corners[self.source_faces, 0]]
+        self.charts = weave.charts[source.corners[small.origins[self.faces], 0]]
+        self.wedge_faces = face_of_wedges(small)
+        self.feet, self.wedge_feet = point_footprints(weave, level), footprints(weave, level).faces
+        self.beneath: dict[str, np.ndarray] = {}
+        self.facing = unit(area_vectors(small.points, small.triangles))
+
+    def views(self, shot: Shot) -> list[_View]:
+        source, to_fabric = self.weave.fabric, self.weave.to_fabric
+        points, triangles = source.points.copy(), source.triangles[self.source_faces]
+        for name, value in shot.pose.items():
+            offsets = self.weave.offsets(name)
+            points += value * offsets
+            self.beneath[name] = self.feet.read(offsets, source.triangles)
+            self.changes[name] = self.changes.get(name, np.zeros_like(self.beneath[name])).copy()
+        zoom = float(np.linalg.norm(to_fabric[0, :3]))
+
+        def view(world: Camera) -> _View:
+            axes = world.axes @ to_fabric[:3, :3].T / zoom
+            camera = replace(
+                world, centre=transform(to_fabric, world.centre), axes=axes, half_height=world.half_height * zoom
+            )
+            return _View(shot.pose, camera, points, rasterise(points, triangles, camera))
+
+        return parallel_map(view, shot.cameras)
+
+    def pulls(self, view: _View) -> _Pulls:
+        source, small, camera, truth = self.weave.fabric, self.level.fabric, view.camera, view.truth
+        posed = sum((value * (self.beneath[n] + self.changes[n]) for n, value in view.pose.items()), small.points)
+        shown = rasterise(posed, small.triangles[self.faces], camera)
+        pixels = np.nonzero(_surplus(truth.triangle, self.source_charts, shown.triangle, self.charts))
+        if not len(pixels[0]):
+            return []
+        intruder = Places(self.faces[shown.triangle[pixels]], shown.weights[pixels])
+        start = self.wedge_feet[small.corners[intruder.faces, intruder.weights.argmax(axis=1)]]
+        home = Places.nearest(source, self.weave.topology, intruder.read(small.points, small.triangles), start)
+        home_points = home.read(view.source_points, source.triangles)
+        x, y, depth = camera.project(home_points).T
+        x, y = np.clip(x, 0, camera.width - 1).astype(int), np.clip(y, 0, camera.height - 1).astype(int)
+        hidden = (depth > truth.depth[y, x]) & (truth.triangle[y, x] >= 0)
+        hidden &= self.source_charts[truth.triangle[y, x]] != self.charts[shown.triangle[pixels]]
+        if not hidden.any():
+            return []
+        forward = (_MARGIN * camera.pixel_size * camera.axes[2]).astype(np.float32)
+        intruder = Places(intruder.faces[hidden], intruder.weights[hidden])
+        pulls = [(intruder, home_points[hidden] - intruder.read(posed, small.triangles) - forward)]
+
+        covered = hidden & (truth.triangle[pixels] >= 0)
+        cover = Places(self.source_faces[truth.triangle[pixels][covered]], truth.weights[pixels][covered])
+        owner = self.level.owners[source.corners[cover.faces, cover.weights.argmax(axis=1)]]
+        cover = Places(cover.faces[owner >= 0], cover.weights[owner >= 0])
+        start = self.wedge_faces[owner[owner >= 0]]
+        lid = Places.nearest(small, self.level.topology, cover.read(source.points, source.triangles), start)
+        short = cover.read(view.source_points, source.triangles) - lid.read(posed, small.triangles)
+        # A cover that is in front of the source already has another fault, which pulling it back would not mend.
+        short -= np.minimum(short @ camera.axes[2], 0)[:, None] * camera.axes[2]
+        return [*pulls, (lid, short + _MARGIN * camera.pixel_size * unit(short))]
+
+    def move(self, pulls: list[tuple[_View, _Pulls]]) -> None:
+        """A pose's corrections go into the key that moves each point most; the rest pose takes the others."""
+        small = self.level.fabric
+        sums: dict[str | None, np.ndarray] = {}
+        for view, found in pulls:
+            total = np.zeros((len(small.points), 4))
+            for places, wanted in found:
+                shares = places.weights[..., None]
+                votes = shares * np.concatenate([shares * wanted[:, None], np.ones_like(shares)], axis=-1)
+                np.add.at(total, small.triangles[places.faces], votes)
+            names: list[str | None] = [None, *view.pose]
+            reach = [
+                np.full(len(total), view.camera.pixel_size),
+                *(np.abs(self.beneath[n]).max(axis=1) for n in view.pose),
+            ]
+            mover = np.argmax(reach, axis=0)
+            for number in np.unique(mover[total[:, 3] > 0]):
+                sums[names[number]] = sums.get(names[number], 0) + total * (mover == number)[:, None]
+        for name, total in sums.items():
+            step = (1.5 * total[:, :3] / (total[:, 3:] + 1e-9) * (small.kinds < PINNED)[:, None]).astype(np.float32)
+            if name is None:
+                small.points[:] += self._harmless(step)
+            else:
+                self.changes[name] += step
+
+    def _harmless(self, step: np.ndarray) -> np.ndarray:
+        """The step, the same on both sides of a mirror, and without the part that would turn a face over."""
+        small, partners = self.level.fabric, self.level.partners
+        if partners is not None:
+            paired = np.flatnonzero(partners >= 0)
+            step[paired] = (step[paired] + step[partners[paired]] * (-1, 1, 1)) / 2
+        while True:
+            facing = unit(area_vectors(small.points + step, small.triangles))
+            turned = np.einsum("ij,ij->i", facing, self.facing) < 0.5
+            guilty = np.unique(small.triangles[turned & step.any(axis=1)[small.triangles].any(axis=1)])
+            if not len(guilty):
+                return step
+            step[guilty] = 0
+            if partners is not None:
+                step[partners[guilty][partners[guilty] >= 0]] = 0
+
+
+@kernel
+def _surplus(truth: np.ndarray, truth_charts: np.ndarray, shown: np.ndarray, charts: np.ndarray) -> np.ndarray:
+    """Pixels that show another chart than they should, and clearly more of it than the source has nearby."""
+    height, width = shown.shape
+    surplus = np.zeros(shown.shape, np.bool_)
+    for y in range(height):
+        for x in range(width):
+            if shown[y, x] < 0 or (truth[y, x] >= 0 and truth_charts[truth[y, x]] == charts[shown[y, x]]):
+                continue
+            chart, found, due = charts[shown[y, x]], 0, 0
+            for j in range(max(y - _WINDOW, 0), min(y + _WINDOW + 1, height)):
+                for i in range(max(x - _WINDOW, 0), min(x + _WINDOW + 1, width)):
+                    found += shown[j, i] >= 0 and charts[shown[j, i]] == chart
+                    due += truth[j, i] >= 0 and truth_charts[truth[j, i]] == chart
+            surplus[y, x] = found > 1.4 * due
+    return surplus

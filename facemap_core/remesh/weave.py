@@ -1,0 +1,249 @@
+"""Joining meshes into one fabric."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from facemap_core.base.kernels import kernel
+from facemap_core.image.codec import EncodedImage
+from facemap_core.mesh.geometry import areas, bounding_sphere, components, islands, normal_matrix, transform, turn, unit
+from facemap_core.mesh.material import Material
+from facemap_core.mesh.normals import with_normals
+from facemap_core.mesh.types import Mesh
+from facemap_core.mesh.weld import unique_rows
+from facemap_core.mesh.world import is_mirrored, to_world
+from facemap_core.remesh import features
+from facemap_core.remesh.collapse import Tally
+from facemap_core.remesh.fabric import FREE, LOCKED, PINNED, Fabric
+from facemap_core.remesh.topology import Topology
+
+_SAME_PLACE = 4e-6  # of the model's radius: a few steps of a 32-bit float
+_SAME_VALUE = 1e-5
+_SAME_NORMAL = 5e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One mesh to decimate."""
+
+    mesh: Mesh
+    importance: np.ndarray  # (P,) above zero
+    locked: np.ndarray  # (P,) bool
+    watched: np.ndarray  # (P,) bool: where a limit on deviation holds
+
+    @property
+    def solid(self) -> np.ndarray:
+        """For each face, whether it surely hides what is behind it."""
+        return np.array([_is_solid(material) for material in self.mesh.materials])[self.mesh.face_materials]
+
+
+@dataclass(frozen=True, eq=False)
+class Strand:
+    """Where one mesh went in the fabric."""
+
+    mesh: Mesh  # with normals
+    flat: bool  # it had no normals, and gets none
+    to_fabric: np.ndarray  # (4, 4) or (P, 4, 4)
+    first_face: int
+    first_point: int
+
+    @property
+    def faces(self) -> slice:
+        return slice(self.first_face, self.first_face + len(self.mesh.triangles))
+
+
+@dataclass(frozen=True, eq=False)
+class Weave:
+    fabric: Fabric
+    tally: Tally
+    strands: list[Strand]
+    to_fabric: np.ndarray  # (4, 4) from the world
+
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology.of(self.fabric.triangles, self.fabric.corners, len(self.fabric.points))
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        return areas(self.fabric.points, self.fabric.triangles)
+
+    @cached_property
+    def charts(self) -> np.ndarray:
+        """For each wedge, a label shared by all that it reaches without crossing a seam."""
+        return islands(self.fabric.corners, len(self.fabric.values))
+
+    @cached_property
+    def key_names(self) -> list[str]:
+        return list(dict.fromkeys(key.name for strand in self.strands for key in strand.mesh.shape_keys))
+
+    def offsets(self, name: str) -> np.ndarray:
+        """How the shape key moves the fabric's points."""
+        offsets = np.zeros_like(self.fabric.points)
+        for strand in self.strands:
+            for key in strand.mesh.shape_keys:
+                if key.name == name:
+                    offsets[strand.first_point :][: len(key.offsets)] = turn(strand.to_fabric, key.offsets)
+        return offsets
+
+
+def weave(
+    pieces: list[Piece], feature_size: float | None, lock_borders: bool, frame: np.ndarray | None = None
+) -> Weave:
+    """`feature_size` is the length against which shape keys are measured; None leaves motion out of the error.
+
+    `frame` is a rigid (4, 4) from the world to the fabric's axes, whose plane x = 0 is then kept.
+    """
+    worlds = [to_world(piece.mesh) for piece in pieces]
+    placed = np.concatenate(
+        [transform(w, piece.mesh.points.astype(float)) for w, piece in zip(worlds, pieces, strict=True)]
+    )
+    centre, radius = bounding_sphere(placed)
+    to_fabric = np.eye(4) if frame is None else frame.copy()
+    to_fabric[:3, 3] -= transform(to_fabric, centre) * (frame is None, 1, 1)
+    to_fabric[:3] /= radius or 1.0
+    points = transform(to_fabric, placed).astype(np.float32)
+    sizes = [len(piece.mesh.points) for piece in pieces]
+    offsets = np.cumsum([0, *sizes], dtype=np.int32)
+    strands: list[Strand] = []
+    for piece, world, offset in zip(pieces, worlds, offsets, strict=False):
+        flat, first = "normal" not in piece.mesh.corner_data, strands[-1].faces.stop if strands else 0
+        strands.append(Strand(with_normals(piece.mesh), flat, to_fabric @ world, first, int(offset)))
+
+    moving = any(piece.mesh.shape_keys or piece.mesh.skin for piece in pieces)
+    motion = np.zeros((len(points), 0), np.float32)
+    if moving:
+        length = feature_size or radius or 1.0
+        motion = np.concatenate([features.motion(p.mesh, w, length) for p, w in zip(pieces, worlds, strict=True)])
+    triangles = np.concatenate([piece.mesh.triangles + offset for piece, offset in zip(pieces, offsets, strict=False)])
+    meshes = np.repeat(np.arange(len(pieces), dtype=np.int32), sizes)
+    joined, shared = _join_borders(points, triangles, meshes, motion)
+
+    slopes: dict[EncodedImage, np.ndarray | None] = {}
+    wedges = [_wedges(s, joined[offset:] - offset, slopes) for s, offset in zip(strands, offsets, strict=False)]
+    starts = np.cumsum([0, *(len(part.points) for part in wedges)], dtype=np.int32)
+    corners = np.concatenate([part.corners + start for part, start in zip(wedges, starts, strict=False)])
+    own_points = np.concatenate([part.points + offset for part, offset in zip(wedges, offsets, strict=False)])
+    has_uvs = any(features.main_uvs(strand.mesh) for strand in strands)
+    columns = [_stacked([part.normals for part in wedges]), _stacked([part.others for part in wedges])]
+    columns += [motion[own_points]] if feature_size else []
+    columns += [_stacked([part.uvs for part in wedges])]
+    importance = np.concatenate([piece.importance for piece in pieces]).astype(np.float32)
+    gains = np.column_stack([importance[own_points] / importance.max(), np.concatenate([w.uv_weights for w in wedges])])
+
+    kinds = np.where(shared, PINNED, FREE).astype(np.uint8)
+    if lock_borders:
+        kinds[joined[Topology.of(triangles, triangles, len(points)).on_border]] = LOCKED
+    kinds[joined[np.concatenate([piece.locked for piece in pieces])]] = LOCKED
+    wedge_points = joined[own_points]
+    fabric = Fabric(
+        points,
+        kinds,
+        wedge_points[corners],
+        corners,
+        np.arange(len(corners), dtype=np.int32),
+        wedge_points,
+        _first_alike(wedge_points, columns[0], np.full(3, _SAME_NORMAL, np.float32), len(points)),
+        np.ascontiguousarray(np.hstack(columns), np.float32),
+        np.maximum(gains, 1e-9).astype(np.float32),
+        has_uvs,
+    )
+    first_parts = np.cumsum([0, *(len(piece.mesh.materials) for piece in pieces)])
+    parts = np.concatenate([p.mesh.face_materials + first for p, first in zip(pieces, first_parts, strict=False)])
+    copies = np.concatenate([np.full(len(p.mesh.triangles), len(p.mesh.placements), np.int32) for p in pieces])
+    return Weave(fabric, Tally(parts.astype(np.int32), copies), strands, to_fabric)
+
+
+def _is_solid(material: Material) -> bool:
+    if material.alpha == "OPAQUE":
+        return True
+    pixels = material.colour_texture.image.preview if material.colour_texture else None
+    return material.colour[3] * (1 if pixels is None else pixels[..., 3].mean() / 255) > 0.9
+
+
+def _join_borders(
+    points: np.ndarray, triangles: np.ndarray, meshes: np.ndarray, motion: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's stand-in once touching borders are joined, and whether several meshes meet there."""
+    border = np.flatnonzero(Topology.of(triangles, triangles, len(points)).on_border)
+    first, second = [], []
+    for shift in (0, 0.25, 0.5, 0.75):  # three axes can part near points on at most three of these grids
+        leaders, cell = unique_rows(np.floor(points[border] / (4 * _SAME_PLACE) + shift).astype(np.int32))
+        other = border[leaders[cell]]
+        # Within a mesh, points that move apart (lips, lids) only touch by chance.
+        alike = (meshes[border] != meshes[other]) | (np.abs(motion[border] - motion[other]) < 1e-4).all(axis=1)
+        first.append(border[alike])
+        second.append(other[alike])
+    joined = components(len(points), np.concatenate(first), np.concatenate(second))
+    shared = np.zeros(len(points), bool)
+    shared[joined[meshes != meshes[joined]]] = True
+    return joined, shared
+
+
+@dataclass(frozen=True, eq=False)
+class _Wedges:
+    corners: np.ndarray
+    points: np.ndarray
+    normals: np.ndarray
+    others: np.ndarray
+    uvs: np.ndarray
+    uv_weights: np.ndarray
+
+
+def _wedges(strand: Strand, joined: np.ndarray, slopes: dict[EncodedImage, np.ndarray | None]) -> _Wedges:
+    mesh = strand.mesh
+    stand_ins = joined[: len(mesh.points)] - joined[: len(mesh.points)].min()
+    if len(mesh.materials) == 1 and np.array_equal(mesh.triangles, mesh.corners):
+        points = rows = np.arange(len(mesh.points), dtype=np.int32)
+        slots, corners = np.zeros(len(points), np.int32), mesh.triangles
+    else:
+        keys = mesh.triangles.ravel(), mesh.corners.ravel(), np.repeat(mesh.face_materials, 3)
+        first, corners = unique_rows(*keys)
+        points, rows, slots = (key[first] for key in keys)
+    # A tangent's direction follows from the UVs, so only its handedness makes a seam.
+    data = {name: values[rows, 3:] if name == "tangent" else values[rows] for name, values in mesh.corner_data.items()}
+    slack = np.concatenate(
+        [np.full(v.shape[1], _SAME_NORMAL if n == "normal" else _SAME_VALUE) for n, v in data.items()]
+    )
+    table = np.column_stack([*data.values(), slots]).astype(np.float32)
+    leaders = _first_alike(stand_ins[points], table, np.append(slack, 0).astype(np.float32), int(stand_ins.max()) + 1)
+    first, wedge = unique_rows(leaders)
+    points, rows, slots = points[first], rows[first], slots[first]
+    carry = normal_matrix(strand.to_fabric) * (-1 if is_mirrored(strand.to_fabric) else 1)  # to agree with the winding
+    normals = unit(turn(carry if carry.ndim == 2 else carry[points], mesh.corner_data["normal"][rows]))
+    nothing, uvs = np.zeros((len(rows), 0), np.float32), features.main_uvs(mesh)
+    return _Wedges(
+        wedge[corners].reshape(-1, 3),
+        points,
+        normals,
+        np.hstack([nothing, *(values[rows] for values in features.other_values(mesh))]),
+        mesh.corner_data[uvs][rows, :2] if uvs else nothing,
+        features.uv_weights(mesh, rows, slots, slopes),
+    )
+
+
+def _stacked(tables: list[np.ndarray]) -> np.ndarray:
+    width = max(table.shape[1] for table in tables)
+    return np.concatenate([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
+
+
+@kernel
+def _first_alike(points: np.ndarray, table: np.ndarray, slack: np.ndarray, point_count: int) -> np.ndarray:
+    """For each row, the first one on the same point whose columns are all within `slack`."""
+    latest, earlier = np.full(point_count, -1, np.int32), np.empty(len(points), np.int32)
+    first = np.empty(len(points), np.int32)
+    for item in range(len(points)):
+        other = latest[points[item]]
+        while other >= 0:
+            column = 0
+            while column < len(slack) and abs(table[item, column] - table[other, column]) <= slack[column]:
+                column += 1
+            if column == len(slack):
+                break
+            other = earlier[other]
+        if other < 0:
+            earlier[item], latest[points[item]], other = latest[points[item]], item, item
+        first[item] = other
+    return first
