@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from facemap_core.base.kernels import helper
 
-Vector = tuple[float, float, float]
+Vector = tuple[Any, Any, Any]
 Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz
 
 TINY = 1e-30

@@ -43,7 +43,7 @@ def compacted(fabric: Fabric, merged_into: np.ndarray | None = None) -> tuple[Fa
     point_map, wedge_map = np.full(len(fabric.points), -1, np.int32), np.full(len(fabric.values), -1, np.int32)
     p, t, w = _compact(fabric, point_map, wedge_map, np.full(len(fabric.values), -1, np.int32))
     arrays = (part[:count] for part, count in zip(fabric[:-1], (p, p, t, t, t, w, w, w, w), strict=True))
-    smaller = Fabric(*arrays, fabric.has_uvs)  # type: ignore[call-arg]
+    smaller = Fabric(*arrays, fabric.has_uvs)  # type: ignore[call-arg, arg-type]
     return smaller, wedge_map if merged_into is None else wedge_map[merged_into]
 
 

@@ -63,7 +63,7 @@ def _pair_edges(start: int, stop: int, points: np.ndarray, wedges: np.ndarray, t
                     np.uint32(corner + 1 if k < 2 else corner - 2),
                 )
                 if points[before] == points[ahead]:
-                    twin, twins = np.int64(before), twins + 1
+                    twin, twins = int(np.int64(before)), twins + 1
                     if wedges[before] == wedges[ahead] and wedges[corner] == wedges[edge]:
                         smooth_twin, smooth_twins = twin, smooth_twins + 1
                 if points[after] == points[ahead]:
