@@ -32,6 +32,8 @@ class DecimateOptions(BudgetOptions):
     visibility: bool = option(True, "Spend few triangles on surface that cannot be seen from outside")
     poses: bool = option(True, "Keep the triangles that expressions and bones need")
     refit: bool = option(True, "Fit the remaining vertices to the source's shape, shading and texture")
+    bake_normals: bool = option(False, "Bake the source's shading into a normal map on each LOD, unwrapping if needed")
+    bake_size: int = option(2048, "Width and height of a baked normal map", low=64, high=8192, metavar="PIXELS")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,11 +10,11 @@ from functools import cache
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.base.progress import Progress, silent
+from facemap_core.base.progress import Progress, silent, span
 from facemap_core.formats.retexture import with_normal_maps
 from facemap_core.image.codec import EncodedImage
 from facemap_core.image.texels import decode_texels, encode_texels, from_floats, to_floats
-from facemap_core.mesh.corners import with_corner_values
+from facemap_core.mesh.corners import corner_values, with_corner_values
 from facemap_core.mesh.geometry import areas
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.normals import with_normals
@@ -23,7 +23,7 @@ from facemap_core.mesh.types import Mesh, Model
 from facemap_core.mesh.world import baked
 from facemap_core.texturing.charts import home_shifts, shared_texels, signed_areas
 from facemap_core.texturing.coverage import covered
-from facemap_core.texturing.normal_maps import Detail, Target, bake_normal_map, corner_values, tangents_for
+from facemap_core.texturing.normal_maps import Detail, Target, bake_normal_map, tangents_for
 from facemap_core.texturing.unwrap import unwrap
 
 _SMALLEST_MAP = 128
@@ -40,6 +40,11 @@ class _Part:
     material: Material
     positions: np.ndarray  # (T, 3, 3) in the world
     areas: np.ndarray
+
+
+def bake_chain(source: Model, lods: list[Model], size: int, progress: Progress) -> list[Model]:
+    steps = [span(progress, number / len(lods), (number + 1) / len(lods)) for number in range(len(lods))]
+    return [bake_normals(source, lod, size, step) for lod, step in zip(lods, steps, strict=True)]
 
 
 def bake_normals(source: Model, lod: Model, size: int = 2048, progress: Progress = silent) -> Model:
@@ -60,12 +65,9 @@ def bake_normals(source: Model, lod: Model, size: int = 2048, progress: Progress
         progress("Baking normals", number / len(groups))
         side = _side(parts, largest, size)
         name, uvs, overlapping = _layout(meshes, parts, side)
-        frames = []
-        for part in parts:
-            frames.append(
-                tangents_for(meshes[part.mesh], part.faces, corner_values(meshes[part.mesh], name, part.faces))
-            )
-            meshes[part.mesh] = _with_values(meshes[part.mesh], "tangent", part.faces, frames[-1], (1, 0, 0, 1))
+        frames = [_set_tangents(meshes, part, name) for part in parts]
+        if uvs is None:
+            continue
         target = Target(
             np.concatenate([meshes[part.mesh].points[meshes[part.mesh].triangles[part.faces]] for part in parts]),
             np.concatenate([corner_values(meshes[part.mesh], "normal", part.faces) for part in parts]),
@@ -81,11 +83,18 @@ def bake_normals(source: Model, lod: Model, size: int = 2048, progress: Progress
             details.append(Detail(mesh, faces, part.material.normal_texture, decode))
         texels = from_floats(bake_normal_map(target, details, side, overlapping), False, np.uint8)
         label = re.sub(r"\W+", "_", parts[0].material.name or meshes[parts[0].mesh].name).strip("_") or "baked"
-        image = EncodedImage(f"{label}_normal.png", encode_texels(texels)[0])
+        image = EncodedImage(f"{label}_{lod.triangle_count}_normal.png", encode_texels(texels)[0])
         maps |= dict.fromkeys((part.material for part in parts), Texture(image, name, role="normal"))
     if tiled and all(texture.uv == "uv0" for texture in maps.values()):
         meshes, maps = _tiles_joined(lod, meshes, maps)
     return with_normal_maps(replace(lod, meshes=tuple(meshes)), maps)
+
+
+def _set_tangents(meshes: list[Mesh], part: _Part, uv: str) -> np.ndarray:
+    mesh = meshes[part.mesh]
+    tangents = tangents_for(mesh, part.faces, corner_values(mesh, uv, part.faces))
+    meshes[part.mesh] = with_corner_values(mesh, "tangent", part.faces, tangents)
+    return tangents
 
 
 def _normal_texels(image: EncodedImage) -> np.ndarray:
@@ -114,7 +123,9 @@ def _tiles_joined(
     for whole, split in zip(lod.meshes, meshes, strict=True):
         numbers = tile_numbers(split)
         for slot, face in zip(*np.unique(split.face_materials, return_index=True), strict=True):
-            material, texture = whole.materials[whole.face_materials[face]], maps[split.materials[slot]]
+            material, texture = whole.materials[whole.face_materials[face]], maps.get(split.materials[slot])
+            if texture is None:
+                continue
             if material is not split.materials[slot]:
                 tiles = joined.get(material, texture).tiles | {int(numbers[face]): texture.image}
                 texture = replace(texture, image=tiles[min(tiles)], tiles=tiles)
@@ -146,8 +157,11 @@ def _side(parts: list[_Part], largest_area: float, size: int) -> int:
     return size
 
 
-def _layout(meshes: list[Mesh], parts: list[_Part], side: int) -> tuple[str, np.ndarray, bool]:
-    """The set of UVs to bake in, its values, and whether they overlap. A new set is added to `meshes`."""
+def _layout(meshes: list[Mesh], parts: list[_Part], side: int) -> tuple[str, np.ndarray | None, bool]:
+    """The set of UVs to bake in, its values, and whether they overlap. A new set is added to `meshes`.
+
+    Hair cards and lashes, which repeat one see-through picture, get no values: they keep the shading they have.
+    """
     surface = np.concatenate([part.areas for part in parts])
     if all("uv0" in meshes[part.mesh].corner_data for part in parts):
         uvs = np.concatenate([corner_values(meshes[part.mesh], "uv0", part.faces) for part in parts]).astype(float)
@@ -157,28 +171,21 @@ def _layout(meshes: list[Mesh], parts: list[_Part], side: int) -> tuple[str, np.
         unusable[shared] = True
         if surface[unusable].sum() <= _MOST_SHARED * surface.sum() and covered(uvs, 64, 64).mean() > 0.02:
             return "uv0", uvs, len(shared) > 0
+        if all(part.material.alpha != "OPAQUE" and part.material.colour_texture for part in parts):
+            return "uv0", None, True
     fresh = unwrap(np.concatenate([part.positions for part in parts]), side)
     if fresh is None:
         raise InputError(f"the LOD has too many pieces for a normal map of {side} pixels; raise --bake-size")
-    # A set is free for these faces if no mesh has it, or if it was made here, for other faces.
     count = max(_sets_in_use(meshes[part.mesh], part.faces) for part in parts)
     pieces = np.split(fresh.astype(np.float32), np.cumsum([len(part.faces) for part in parts])[:-1])
     for part, piece in zip(parts, pieces, strict=True):
         for number in range(count + 1):
             if number == count or f"uv{number}" not in meshes[part.mesh].corner_data:
-                meshes[part.mesh] = _with_values(meshes[part.mesh], f"uv{number}", part.faces, piece, (0, 0))
+                meshes[part.mesh] = with_corner_values(meshes[part.mesh], f"uv{number}", part.faces, piece)
     return f"uv{count}", fresh, False
 
 
 def _sets_in_use(mesh: Mesh, faces: np.ndarray) -> int:
+    """A set that is all zero on these faces, as one made for other faces is, is free."""
     names = [name for name in mesh.corner_data if re.fullmatch(r"uv\d+", name)]
     return max((int(name[2:]) + 1 for name in names if corner_values(mesh, name, faces).any()), default=0)
-
-
-def _with_values(mesh: Mesh, name: str, faces: np.ndarray, values: np.ndarray, default: tuple[int, ...]) -> Mesh:
-    if name in mesh.corner_data and mesh.corner_data[name].shape[1] == len(default):
-        table = mesh.corner_data[name][mesh.corners]
-    else:
-        table = np.full((*mesh.corners.shape, len(default)), default, np.float32)
-    table[faces] = values
-    return with_corner_values(mesh, name, table)

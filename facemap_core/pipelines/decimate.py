@@ -65,7 +65,13 @@ def decimate(
         with subject.named_in_errors():
             budgets = _budgets(subject.model, settings)
             decimator = _decimator(subject, settings, importance, locked)
-            models = _models(subject, settings, decimator, budgets, span(report, 0.35, 0.95))
+            models = _models(
+                subject, settings, decimator, budgets, span(report, 0.35, 0.6 if settings.bake_normals else 0.95)
+            )
+            if settings.bake_normals:
+                from facemap_core.pipelines.bake import bake_chain
+
+                models = bake_chain(subject.model, models, settings.bake_size, span(report, 0.6, 0.95))
         lods = [Lod(*parts) for parts in zip_longest(models, budgets, paths)]
         report("Writing", 0.95)
         files: dict[Path, bytes] = {}

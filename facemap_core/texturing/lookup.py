@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facemap_core.base.kernels import helper, kernel
+from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import CLAMP, MIRROR
 
 _MOST_TAPS = 8  # along each side of a footprint
@@ -44,12 +45,20 @@ def inverses(matrices: np.ndarray) -> np.ndarray:
     return (np.column_stack([d, -b, -c, a]) * scale[:, None]).reshape(-1, 2, 2)
 
 
+@dataclass(frozen=True, eq=False)
 class Frames:
     """Tangent frames as a MikkTSpace shader builds them: interpolated, and not made orthonormal again."""
 
-    def __init__(self, normals: np.ndarray, tangents: np.ndarray) -> None:
+    table: np.ndarray  # (T, 3, 7): each corner's normal, tangent and sign
+
+    @classmethod
+    def of(cls, normals: np.ndarray, tangents: np.ndarray) -> Frames:
         """From the corners' normals (T, 3, 3) and tangents (T, 3, 4)."""
-        self.table = np.concatenate([normals, tangents], axis=2).astype(np.float32)
+        return cls(np.concatenate([unit(normals), tangents], axis=2).astype(np.float32))
+
+    @classmethod
+    def joined(cls, parts: list[Frames]) -> Frames:
+        return cls(np.concatenate([part.table for part in parts]))
 
     def decode(self, texels: np.ndarray, triangle: np.ndarray, weights: np.ndarray, strength: float = 1) -> np.ndarray:
         """Normals in the mesh's space from the values (N, 3) of a normal map."""

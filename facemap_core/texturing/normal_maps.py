@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facemap_core.image.codec import EncodedImage
+from facemap_core.mesh.corners import corner_values
 from facemap_core.mesh.geometry import interpolate, unit
 from facemap_core.mesh.material import Texture
 from facemap_core.mesh.tangents import tangents
@@ -15,10 +16,6 @@ from facemap_core.mesh.types import Mesh
 from facemap_core.texturing.baking import as_normal_map, bake, finish
 from facemap_core.texturing.lookup import Frames, Lookup
 from facemap_core.texturing.projection import Projector
-
-
-def corner_values(mesh: Mesh, name: str, faces: np.ndarray) -> np.ndarray:
-    return mesh.corner_data[name][mesh.corners[faces]]
 
 
 def tangents_for(mesh: Mesh, faces: np.ndarray, uvs: np.ndarray) -> np.ndarray:
@@ -29,8 +26,8 @@ def shading_frames(mesh: Mesh, faces: np.ndarray, uv: str) -> Frames:
     """The frames that a viewer shades with: the mesh's own tangents if it has any, and otherwise MikkTSpace's."""
     normals = corner_values(mesh, "normal", faces)
     if "tangent" in mesh.corner_data and mesh.corner_data["tangent"].shape[1] == 4:
-        return Frames(normals, corner_values(mesh, "tangent", faces))
-    return Frames(normals, tangents_for(mesh, faces, corner_values(mesh, uv, faces)))
+        return Frames.of(normals, corner_values(mesh, "tangent", faces))
+    return Frames.of(normals, tangents_for(mesh, faces, corner_values(mesh, uv, faces)))
 
 
 class Detail:
@@ -72,7 +69,7 @@ class Target:
 
 def bake_normal_map(target: Target, details: list[Detail], size: int, overlapping: bool) -> np.ndarray:
     """(size, size, 3) floats. Where triangles share texels, as mirrored ones do, their normals are averaged."""
-    frames = Frames(target.normals, target.tangents)
+    frames = Frames.of(target.normals, target.tangents)
     corners = np.arange(3 * len(target.uvs), dtype=np.int32).reshape(-1, 3)
     positions, normals = target.positions.reshape(-1, 3), unit(target.normals).reshape(-1, 3)
     lengths = np.linalg.norm(target.positions - np.roll(target.positions, 1, axis=1), axis=2).max(axis=1)

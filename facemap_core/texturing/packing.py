@@ -11,6 +11,7 @@ from facemap_core.texturing.coverage import row_spans
 
 _TURNS = np.array([[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, -1], [1, 0]]], float)
 _TRIALS = 9
+_MOST_STRETCH = 1.3  # into a strip that is left over
 _FEW_CHARTS = 200  # more are not turned: they fit about as well without
 
 
@@ -56,7 +57,9 @@ def pack(uvs: np.ndarray, chart: np.ndarray, size: int) -> np.ndarray | None:
     if best is None:
         return None
     turn = best[chart, 2]
-    return ((uvs @ turns[turn] - lows[turn, chart][:, None]) * fits + margin + best[chart, None, :2]) / cells
+    placed = (uvs @ turns[turn] - lows[turn, chart][:, None]) * fits + best[chart, None, :2]
+    stretch = np.minimum((cells - 2 * margin) / np.maximum(placed.max(axis=(0, 1)), 1e-9), _MOST_STRETCH)
+    return (placed * stretch + margin) / cells
 
 
 def _outlines(uvs: np.ndarray, chart: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -56,7 +56,8 @@ def main(output, *files):
         bpy.ops.import_scene.gltf(filepath=file, disable_bone_shape=True)
         objects = [item for item in bpy.context.scene.objects if item.type == "MESH"]
         if frame is None:
-            points = np.array([item.matrix_world @ vertex.co for item in objects for vertex in item.data.vertices])
+            posed = [item.evaluated_get(bpy.context.evaluated_depsgraph_get()) for item in objects]
+            points = np.array([item.matrix_world @ vertex.co for item in posed for vertex in item.data.vertices])
             frame = points.min(axis=0), points.max(axis=0)
         for item in objects:
             if not item.data.materials:
