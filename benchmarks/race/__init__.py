@@ -1,0 +1,1 @@
+"""Races facemap3d against other decimators. See benchmarks/README.md."""
