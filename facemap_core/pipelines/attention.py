@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from facemap_core.importance.poses import revealing_poses
 from facemap_core.importance.spread import FLOOR
 from facemap_core.importance.visibility import all_round, facing, visibility
 from facemap_core.mesh.geometry import sum_around
-from facemap_core.mesh.poses import revealing_poses
-from facemap_core.mesh.world import world_points
+from facemap_core.mesh.world import Pose, world_points
 from facemap_core.options.decimate import DecimateOptions
 from facemap_core.pipelines.inputs import Subject
 from facemap_core.remesh.seal import Shot
@@ -18,17 +18,25 @@ from facemap_core.render.camera import Camera
 
 _OPEN = 0.25  # the visibility of surface that nothing hides
 _HIDDEN = 0.03 * _OPEN  # what hidden surface still counts for: an animation may uncover it
-_OUTLINE = 4.0
+_OUTLINE = 2.0
+_UNCOVERED = 3.0  # what an expression uncovers draws the eye: teeth, closed lids
 _FACE_SHARE = 0.8  # the importance of the face in close-up, against that of the whole model
-_CLOSE_UPS = ((0, 0), (-35, 12), (35, -12), (-20, -20), (20, 20))
+_CLOSE_UPS = ((0, 0), (-45, 10), (45, -10), (-70, -8), (70, 8), (-25, -16), (25, 16), (-8, 22), (8, -22))
 
 
 class Attention:
     def __init__(self, subject: Subject, options: DecimateOptions) -> None:
         self.subject, self.options = subject, options
         self.face = subject.face if options.uses_face else None
-        self.poses = revealing_poses(subject.model) if options.poses else []
         self.axes = self.face.axes if self.face else None
+
+    @cached_property
+    def poses(self) -> list[Pose]:
+        if not self.options.poses:
+            return []
+        surface = self.subject.surface
+        cameras = [self.face.camera(128, 10, 5, zoom_out=1.0)] if self.face else all_round(surface, 4, 128)
+        return revealing_poses(self.subject.model, surface, cameras)
 
     @cached_property
     def overall(self) -> np.ndarray:
@@ -62,18 +70,19 @@ class Attention:
         if self.face is None:
             return [Shot(pose, around) for pose in [{}, *self.poses]]
         close = [self.face.camera(320, *view, zoom_out=1.1) for view in _CLOSE_UPS]
-        return [Shot({}, around + close), *(Shot(pose, close) for pose in self.poses)]
+        # The first pose holds the keys that cover and uncover most, which is where a leak is likeliest.
+        return [Shot({}, around + close), *(Shot(pose, close[:3] if i else close) for i, pose in enumerate(self.poses))]
 
     @cached_property
     def _posed_points(self) -> list[np.ndarray]:
         return [world_points(self.subject.model, pose) for pose in self.poses]
 
     def _seen(self, cameras: list[Camera], posed_cameras: list[Camera]) -> np.ndarray:
-        """What any pose shows counts almost as much as what the rest pose shows."""
+        """The rest pose, and whatever another pose shows clearly more of."""
         surface = self.subject.surface
         if not self.options.visibility:
             return np.full(len(surface.points), _OPEN, np.float32)
         self.subject.progress("Working out what can be seen", 0.6)
         rest = visibility(surface, cameras, outline=_OUTLINE)
         posed = [visibility(surface, posed_cameras, points, _OUTLINE) for points in self._posed_points]
-        return 0.3 * rest + 0.7 * np.max([rest, *posed], axis=0)
+        return rest + _UNCOVERED * np.maximum(np.max([rest, *posed], axis=0) - 1.5 * rest, 0)

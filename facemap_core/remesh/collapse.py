@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from facemap_core.base.kernels import helper, lean_kernel, over_range
+from facemap_core.mesh.geometry import areas, islands
+from facemap_core.mesh.weld import used_rows
 from facemap_core.remesh.algebra import (
+    TINY,
     Vector,
     add,
     apply,
@@ -28,7 +31,7 @@ from facemap_core.remesh.algebra import (
     trace,
     uv_area,
 )
-from facemap_core.remesh.fabric import LOCKED, ON_MIRROR, PINNED, UV_WEIGHT, WEIGHT, Fabric, compacted, follow
+from facemap_core.remesh.fabric import EXPOSURE, LOCKED, ON_MIRROR, PINNED, UV_WEIGHT, WEIGHT, Fabric, compacted, follow
 from facemap_core.remesh.quadrics import Quadrics, add_outlines
 from facemap_core.remesh.topology import Topology, grouped
 
@@ -37,6 +40,7 @@ STRICT = 0
 UVS_MAY_FOLD = 1
 HANDLES_MAY_CLOSE = 2
 
+_LOST_SHELL = 1.5  # the error where a shell is missing, on the scale of a change of normal
 _BUCKETS = 2048  # costs are sorted by their exponent and three bits of their mantissa
 
 
@@ -45,6 +49,23 @@ class Tally(NamedTuple):
 
     parts: np.ndarray  # (T,)
     copies: np.ndarray  # (T,) how often each face is drawn
+    shells: np.ndarray  # (T,) each face's connected piece
+    shell_masses: np.ndarray  # importance × area
+
+    @classmethod
+    def of(cls, fabric: Fabric, parts: np.ndarray, copies: np.ndarray) -> Tally:
+        shells = used_rows(islands(fabric.triangles, len(fabric.points))[fabric.triangles[:, 0]], len(fabric.points))[1]
+        masses = areas(fabric.points, fabric.triangles) * fabric.gains[fabric.corners[:, 0], WEIGHT]
+        return cls(parts.astype(np.int32), copies.astype(np.int32), shells, np.bincount(shells, masses))
+
+    def tolls(self, fabric: Fabric) -> np.ndarray:
+        """For each shell, what a collapse costs on top of its quadric.
+
+        A quadric sees one small step at a time, and would let a tooth or a lash dwindle away cheaply. The toll
+        falls off so fast that only the last dozen faces of a shell feel it.
+        """
+        sizes = np.bincount(self.shells[fabric.origins], minlength=len(self.shell_masses))
+        return _LOST_SHELL * self.shell_masses * (6 / (sizes + 2.0)) ** 4
 
     def count(self, fabric: Fabric) -> int:
         return int(self.copies[fabric.origins].sum())
@@ -60,7 +81,7 @@ class _Scratch(NamedTuple):
     wedges: np.ndarray  # the distinct wedges among them
     slots: np.ndarray  # (W,) a wedge's place in `wedges`
     groups: np.ndarray  # for each place, the place that it merges into
-    blends: np.ndarray  # for each place, the merged values, gains, mass and area
+    blends: np.ndarray  # for each place, sums of the values, mass, area, UV weight and exposure
 
 
 def collapse(
@@ -78,7 +99,7 @@ def collapse(
         quadrics = Quadrics.of(fabric)
         add_outlines(fabric, topology, quadrics.point_masses, quadrics.stiffness)
         costs = np.empty(fabric.triangles.size, np.float32)
-        over_range(_price_edges, len(fabric.triangles), fabric, topology, quadrics, costs)
+        over_range(_price_edges, len(fabric.triangles), fabric, topology, quadrics, tally, tally.tolls(fabric), costs)
         order = grouped(costs.view(np.int32) >> 20, _BUCKETS)[1]
         # Far from the target, every one of the cheaper edges has to go anyway.
         share = 0.5 if count > 24 * most else 0.2 if count > 4 * most else 0.1
@@ -147,6 +168,10 @@ def _place(fabric: Fabric, topology: Topology, quadrics: Quadrics, edge: int) ->
         move = half if v_stays else scale(half, -1.0)
     else:
         move = at_most(solve(system, pull, 1e-3 * trace(system)), np.sqrt(2 * reach))
+        freedom = min(fabric.gains[wu, EXPOSURE] + fabric.gains[wv, EXPOSURE], 1.0)
+        if freedom < 1:
+            along = dot(pull, half) / (dot(half, apply(system, half)) + 1e-3 * trace(system) * reach + TINY)
+            move = add(scale(move, freedom), scale(half, (1 - freedom) * min(max(along, -1.0), 1.0)))
         if max(ku, kv) == ON_MIRROR:
             move = (-start[0] - half[0], move[1], move[2])
     mass = np.float64(quadrics.point_masses[u]) + quadrics.point_masses[v]
@@ -159,7 +184,14 @@ def _place(fabric: Fabric, topology: Topology, quadrics: Quadrics, edge: int) ->
 
 @lean_kernel
 def _price_edges(
-    start: int, stop: int, fabric: Fabric, topology: Topology, quadrics: Quadrics, costs: np.ndarray
+    start: int,
+    stop: int,
+    fabric: Fabric,
+    topology: Topology,
+    quadrics: Quadrics,
+    tally: Tally,
+    tolls: np.ndarray,
+    costs: np.ndarray,
 ) -> None:
     """One half of each edge gets its cost; the other, and any that must stay, get -1."""
     for edge in range(3 * start, 3 * stop):
@@ -168,7 +200,7 @@ def _price_edges(
             cost, place, _, goes = _place(fabric, topology, quadrics, edge)
             leaves_mirror = fabric.kinds[goes] == ON_MIRROR and abs(place[0]) > 1e-9
             if fabric.kinds[goes] != LOCKED and not leaves_mirror and cost < 1e30:
-                costs[edge] = cost
+                costs[edge] = cost + tolls[tally.shells[fabric.origins[edge // 3]]]
 
 
 @helper
@@ -259,6 +291,7 @@ def _blend_wedges(
         work.blends[group, width] += mass
         work.blends[group, width + 1] += mass / fabric.gains[wedge, WEIGHT]
         work.blends[group, width + 2] += mass * np.sqrt(fabric.gains[wedge, UV_WEIGHT])
+        work.blends[group, width + 3] += mass / fabric.gains[wedge, WEIGHT] * fabric.gains[wedge, EXPOSURE]
     return count
 
 
@@ -335,6 +368,7 @@ def _commit(fabric: Fabric, work: _Scratch, size: int, wedges: int, stays: int, 
                 fabric.values[wedge, column] = work.blends[slot, column] / mass
             fabric.gains[wedge, WEIGHT] = mass / work.blends[slot, width + 1]
             fabric.gains[wedge, UV_WEIGHT] = (work.blends[slot, width + 2] / mass) ** 2
+            fabric.gains[wedge, EXPOSURE] = work.blends[slot, width + 3] / work.blends[slot, width + 1]
     for i in range(size):
         face, k = work.fan[i] // 3, work.fan[i] % 3
         if work.doomed[i]:

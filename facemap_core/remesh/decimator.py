@@ -110,8 +110,8 @@ class Decimator:
             or np.ptp(islands(source.triangles, len(source.points))[source.triangles[:, 0]]) == 0
         ):
             return level, changes
-        solid = np.concatenate([piece.solid for piece in self.pieces])
-        return seal(self.whole, level, changes, self.settings.shots, solid, span(progress, 0.3, 1))
+        opacity = np.concatenate([piece.opacity for piece in self.pieces])
+        return seal(self.whole, level, changes, self.settings.shots, opacity, span(progress, 0.3, 1))
 
     def _meshes(self, level: Level, changes: KeyChanges) -> list[Mesh]:
         meshes = unweave(self.whole, level, changes, self.settings.max_bones)

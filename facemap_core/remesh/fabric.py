@@ -14,7 +14,10 @@ ON_MIRROR = 1  # stays in the plane x = 0
 PINNED = 2  # may be removed but not moved: several meshes meet here, and each must get the same source point
 LOCKED = 3  # stays as it is
 
-WEIGHT, UV_WEIGHT = 0, 1
+# The columns of Fabric.gains.
+WEIGHT = 0  # importance per area
+UV_WEIGHT = 1  # the squared change of colour per unit of UV
+EXPOSURE = 2  # the share of the area that can be seen; hidden surface must not bulge, or it would show
 
 
 class Fabric(NamedTuple):
@@ -28,7 +31,7 @@ class Fabric(NamedTuple):
     wedge_points: np.ndarray  # (W,)
     shared_normals: np.ndarray  # (W,) the lowest wedge that has the same point and normal
     values: np.ndarray  # (W, K) float32: the normal, anything else that should look the same, then UVs if `has_uvs`
-    gains: np.ndarray  # (W, 2) float32: importance per area, and the squared colour change per unit of UV
+    gains: np.ndarray  # (W, 3) float32
     has_uvs: bool
 
     def copy(self) -> Fabric:
@@ -78,7 +81,7 @@ def _compact(fabric: Fabric, point_map: np.ndarray, wedge_map: np.ndarray, leade
             fabric.wedge_points[wedges] = point_map[fabric.wedge_points[wedge]]
             for k in range(fabric.values.shape[1]):
                 fabric.values[wedges, k] = fabric.values[wedge, k]
-            for k in range(2):
+            for k in range(3):
                 fabric.gains[wedges, k] = fabric.gains[wedge, k]
             wedges += 1
     for face in range(faces):

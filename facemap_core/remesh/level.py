@@ -48,6 +48,9 @@ class Places(NamedTuple):
         weights = np.maximum(locate(fabric, topology, points, faces)[0], 0)
         return cls(faces, weights / weights.sum(axis=1, keepdims=True))
 
+    def only(self, chosen: np.ndarray) -> Places:
+        return Places(self.faces[chosen], self.weights[chosen])
+
     def read(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """`rows` (T, 3) are the faces' points or wedges, whichever `table` goes by."""
         return interpolate(table, rows[self.faces], self.weights)

@@ -35,7 +35,7 @@ from facemap_core.remesh.algebra import (
     trace,
     uv_area,
 )
-from facemap_core.remesh.fabric import LOCKED, ON_MIRROR, PINNED, UV_WEIGHT, Fabric
+from facemap_core.remesh.fabric import EXPOSURE, LOCKED, ON_MIRROR, PINNED, UV_WEIGHT, Fabric
 from facemap_core.remesh.locate import locate
 from facemap_core.remesh.quadrics import Quadrics, add_outlines
 from facemap_core.remesh.samples import Samples
@@ -241,7 +241,7 @@ def _step(
             )
             move = add(scale(move, _OVERSHOOT), scale(row(motion.last, point), _MOMENTUM))
             # Samples cannot see a spike that points away from them, so a point stays near where it started.
-            size = np.sqrt(area / (last - first))
+            size = np.sqrt(area / (last - first)) * min(2 * fabric.gains[wedge, EXPOSURE], 1.0)
             move = add(homeward, at_most(sub(at_most(move, 0.3 * size), homeward), 0.6 * size))
             if fabric.kinds[point] == ON_MIRROR:
                 move = (0.0, move[1], move[2])

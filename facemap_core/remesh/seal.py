@@ -22,9 +22,9 @@ from facemap_core.remesh.weave import Weave
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Fragments, rasterise
 
-_ROUNDS = 10
+_ROUNDS = 12
 _WINDOW = 5  # pixels around a leak in which the source's own openings excuse it
-_MARGIN = 0.25  # pixels by which each correction goes past the source
+_MARGIN = 0.6  # pixels by which each correction goes past the source
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,21 @@ class Shot:
 
 
 def seal(
-    weave: Weave, level: Level, changes: KeyChanges, shots: Sequence[Shot], solid: np.ndarray, progress: Progress
+    weave: Weave, level: Level, changes: KeyChanges, shots: Sequence[Shot], opacity: np.ndarray, progress: Progress
 ) -> tuple[Level, KeyChanges]:
-    """`solid` says which faces of the source hide what is behind them."""
+    """`opacity` is per face of the source. Half-clear ones, such as lashes, cover others but are never pushed back."""
     level = replace(level, fabric=level.fabric.copy())
-    sealer = _Sealer(weave, level, dict(changes), solid)
+    sealer = _Sealer(weave, level, dict(changes), opacity)
     views = [view for shot in shots for view in sealer.views(shot)]
+    sealer.find_outer_shells(views)
+    leaking: list[_View] = []
     for turn in range(_ROUNDS):
         progress("Closing lids and lips", turn / _ROUNDS)
-        pulls = [(view, found) for view, found in zip(views, parallel_map(sealer.pulls, views), strict=True) if found]
-        if not pulls:
+        checked = leaking if leaking and turn % 6 else views  # mending one view can open another
+        pulls = [pair for pair in zip(checked, parallel_map(sealer.pulls, checked), strict=True) if pair[1]]
+        if not pulls and checked is views:
             break
-        views = [view for view, _ in pulls]
+        leaking = [view for view, _ in pulls]
         sealer.move(pulls)
     return level, sealer.changes
 
@@ -64,12 +67,13 @@ _Pulls = list[tuple[Places, np.ndarray]]  # places on the level, and how far eac
 
 
 class _Sealer:
-    def __init__(self, weave: Weave, level: Level, changes: KeyChanges, solid: np.ndarray) -> None:
+    def __init__(self, weave: Weave, level: Level, changes: KeyChanges, opacity: np.ndarray) -> None:
         self.weave, self.level, self.changes = weave, level, changes
         source, small = weave.fabric, level.fabric
-        self.source_faces, self.faces = np.flatnonzero(solid), np.flatnonzero(solid[small.origins])
+        self.source_faces, self.faces = np.flatnonzero(opacity >= 0.5), np.flatnonzero(opacity[small.origins] >= 0.5)
         self.source_charts = weave.charts[source.corners[self.source_faces, 0]]
         self.charts = weave.charts[source.corners[small.origins[self.faces], 0]]
+        self.opaque = opacity[small.origins[self.faces]] == 1
         self.wedge_faces = face_of_wedges(small)
         self.feet, self.wedge_feet = point_footprints(weave, level), footprints(weave, level).faces
         self.beneath: dict[str, np.ndarray] = {}
@@ -94,11 +98,20 @@ class _Sealer:
 
         return parallel_map(view, shot.cameras)
 
+    def find_outer_shells(self, views: list[_View]) -> None:
+        """Only these are pulled outward. Gums that were, to cover a tooth's root, would come through the lip."""
+        shells, count = self.weave.tally.shells[self.source_faces], len(self.weave.tally.shell_masses)
+        at_rest, posed = np.zeros((2, count))
+        for view in views:
+            most = posed if view.pose else at_rest
+            np.maximum(most, np.bincount(shells[view.truth.triangle[view.truth.covered]], minlength=count), out=most)
+        self.outer = (at_rest > 0.3 * posed)[self.weave.tally.shells]
+
     def pulls(self, view: _View) -> _Pulls:
         source, small, camera, truth = self.weave.fabric, self.level.fabric, view.camera, view.truth
         posed = sum((value * (self.beneath[n] + self.changes[n]) for n, value in view.pose.items()), small.points)
         shown = rasterise(posed, small.triangles[self.faces], camera)
-        pixels = np.nonzero(_surplus(truth.triangle, self.source_charts, shown.triangle, self.charts))
+        pixels = np.nonzero(_surplus(truth.triangle, self.source_charts, shown.triangle, self.charts, self.opaque))
         if not len(pixels[0]):
             return []
         intruder = Places(self.faces[shown.triangle[pixels]], shown.weights[pixels])
@@ -109,22 +122,23 @@ class _Sealer:
         x, y = np.clip(x, 0, camera.width - 1).astype(int), np.clip(y, 0, camera.height - 1).astype(int)
         hidden = (depth > truth.depth[y, x]) & (truth.triangle[y, x] >= 0)
         hidden &= self.source_charts[truth.triangle[y, x]] != self.charts[shown.triangle[pixels]]
-        if not hidden.any():
-            return []
-        forward = (_MARGIN * camera.pixel_size * camera.axes[2]).astype(np.float32)
-        intruder = Places(intruder.faces[hidden], intruder.weights[hidden])
-        pulls = [(intruder, home_points[hidden] - intruder.read(posed, small.triangles) - forward)]
+        towards, margin = camera.axes[2].astype(np.float32), _MARGIN * camera.pixel_size
+        # An intruder that is well behind its cover shows through a gap, and is not itself at fault.
+        protrudes = hidden & (shown.depth[pixels] < (truth.depth[y, x] + depth) / 2)
+        intruder = intruder.only(protrudes)
+        back = home_points[protrudes] - intruder.read(posed, small.triangles)
+        pulls = [(intruder, back - (np.maximum(back @ towards, 0) + margin)[:, None] * towards)]
 
-        covered = hidden & (truth.triangle[pixels] >= 0)
-        cover = Places(self.source_faces[truth.triangle[pixels][covered]], truth.weights[pixels][covered])
+        cover = Places(self.source_faces[truth.triangle[pixels]], truth.weights[pixels])
         owner = self.level.owners[source.corners[cover.faces, cover.weights.argmax(axis=1)]]
-        cover = Places(cover.faces[owner >= 0], cover.weights[owner >= 0])
-        start = self.wedge_faces[owner[owner >= 0]]
+        covered = hidden & (truth.triangle[pixels] >= 0) & (owner >= 0) & self.outer[cover.faces]
+        cover = cover.only(covered)
+        start = self.wedge_faces[owner[covered]]
         lid = Places.nearest(small, self.level.topology, cover.read(source.points, source.triangles), start)
         short = cover.read(view.source_points, source.triangles) - lid.read(posed, small.triangles)
-        # A cover that is in front of the source already has another fault, which pulling it back would not mend.
-        short -= np.minimum(short @ camera.axes[2], 0)[:, None] * camera.axes[2]
-        return [*pulls, (lid, short + _MARGIN * camera.pixel_size * unit(short))]
+        short -= np.minimum(short @ towards, 0)[:, None] * towards  # a cover is never pulled inward
+        pulls.append((lid, short + margin * unit(short)))
+        return [pull for pull in pulls if len(pull[1])]
 
     def move(self, pulls: list[tuple[_View, _Pulls]]) -> None:
         """A pose's corrections go into the key that moves each point most; the rest pose takes the others."""
@@ -169,13 +183,19 @@ class _Sealer:
 
 
 @kernel
-def _surplus(truth: np.ndarray, truth_charts: np.ndarray, shown: np.ndarray, charts: np.ndarray) -> np.ndarray:
+def _surplus(
+    truth: np.ndarray, truth_charts: np.ndarray, shown: np.ndarray, charts: np.ndarray, opaque: np.ndarray
+) -> np.ndarray:
     """Pixels that show another chart than they should, and clearly more of it than the source has nearby."""
     height, width = shown.shape
     surplus = np.zeros(shown.shape, np.bool_)
     for y in range(height):
         for x in range(width):
-            if shown[y, x] < 0 or (truth[y, x] >= 0 and truth_charts[truth[y, x]] == charts[shown[y, x]]):
+            if (
+                shown[y, x] < 0
+                or not opaque[shown[y, x]]
+                or (truth[y, x] >= 0 and truth_charts[truth[y, x]] == charts[shown[y, x]])
+            ):
                 continue
             chart, found, due = charts[shown[y, x]], 0, 0
             for j in range(max(y - _WINDOW, 0), min(y + _WINDOW + 1, height)):

@@ -97,7 +97,7 @@ class Fold:
         faces = np.column_stack([np.flatnonzero(kept), images[kept]]).astype(np.int32)
         parts = unique_rows(np.append(whole.tally.parts, -1)[faces])[1]
         copies = np.append(whole.tally.copies, 0)[faces].sum(axis=1).astype(np.int32)
-        return cls(whole, replace(whole, fabric=half, tally=Tally(parts, copies)), faces, wedges, partners)
+        return cls(whole, replace(whole, fabric=half, tally=Tally.of(half, parts, copies)), faces, wedges, partners)
 
     def unfold(self, level: Level) -> Level:
         """A level of the whole from one of the half. Mirrored wedges get the values of the source beneath them."""

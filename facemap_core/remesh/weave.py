@@ -32,12 +32,12 @@ class Piece:
     mesh: Mesh
     importance: np.ndarray  # (P,) above zero
     locked: np.ndarray  # (P,) bool
-    watched: np.ndarray  # (P,) bool: where a limit on deviation holds
+    watched: np.ndarray  # (P,) bool: seen from outside, in some pose
 
     @property
-    def solid(self) -> np.ndarray:
-        """For each face, whether it surely hides what is behind it."""
-        return np.array([_is_solid(material) for material in self.mesh.materials])[self.mesh.face_materials]
+    def opacity(self) -> np.ndarray:
+        """For each face, how far it hides what is behind it."""
+        return np.array([_opacity(material) for material in self.mesh.materials])[self.mesh.face_materials]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,9 @@ def weave(
     columns += [motion[own_points]] if feature_size else []
     columns += [_stacked([part.uvs for part in wedges])]
     importance = np.concatenate([piece.importance for piece in pieces]).astype(np.float32)
-    gains = np.column_stack([importance[own_points] / importance.max(), np.concatenate([w.uv_weights for w in wedges])])
+    watched = np.concatenate([piece.watched for piece in pieces])
+    uv_weights = np.concatenate([part.uv_weights for part in wedges])
+    gains = np.column_stack([importance[own_points] / importance.max(), uv_weights, watched[own_points]])
 
     kinds = np.where(shared, PINNED, FREE).astype(np.uint8)
     if lock_borders:
@@ -153,14 +155,15 @@ def weave(
     first_parts = np.cumsum([0, *(len(piece.mesh.materials) for piece in pieces)])
     parts = np.concatenate([p.mesh.face_materials + first for p, first in zip(pieces, first_parts, strict=False)])
     copies = np.concatenate([np.full(len(p.mesh.triangles), len(p.mesh.placements), np.int32) for p in pieces])
-    return Weave(fabric, Tally(parts.astype(np.int32), copies), strands, to_fabric)
+    return Weave(fabric, Tally.of(fabric, parts, copies), strands, to_fabric)
 
 
-def _is_solid(material: Material) -> bool:
+def _opacity(material: Material) -> float:
     if material.alpha == "OPAQUE":
-        return True
+        return 1.0
     pixels = material.colour_texture.image.preview if material.colour_texture else None
-    return material.colour[3] * (1 if pixels is None else pixels[..., 3].mean() / 255) > 0.9
+    # Exporters mark whole bodies as transparent for the sake of a few lashes. Real cut-outs hide nothing for sure.
+    return material.colour[3] * (pixels is None or pixels[..., 3].mean() > 230)
 
 
 def _join_borders(

@@ -1,0 +1,49 @@
+"""A few poses that between them show what a rig can do: closed lids, bared teeth, the inside of the mouth."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facemap_core.base.kernels import parallel_map
+from facemap_core.mesh.geometry import turn
+from facemap_core.mesh.types import Model
+from facemap_core.mesh.world import Pose, Surface, instances, to_world
+from facemap_core.render.camera import Camera
+from facemap_core.render.raster import Cutouts, rasterise
+
+
+def revealing_poses(model: Model, surface: Surface, cameras: Sequence[Camera], count: int = 5) -> list[Pose]:
+    """Keys go by how much they cover or uncover, not by name. Those that move different regions share a pose."""
+    placed = [(mesh, to_world(mesh, instance)) for mesh, instance in instances(model)]
+    names = list(dict.fromkeys(key.name for mesh, _ in placed for key in mesh.shape_keys))
+    if not names:
+        return []
+    cutouts, pieces = Cutouts.of(surface), surface.islands[surface.triangles[:, 0]]
+
+    def pixels(points: np.ndarray) -> np.ndarray:
+        """How many each separate piece fills."""
+        views = [rasterise(points, surface.triangles, camera, cutouts).triangle for camera in cameras]
+        return np.bincount(np.concatenate([pieces[view[view >= 0]] for view in views]), minlength=pieces.max() + 1)
+
+    def effect(name: str) -> tuple[float, np.ndarray]:
+        keys = [next((key.offsets for key in m.shape_keys if key.name == name), 0 * m.points) for m, _ in placed]
+        offsets = np.concatenate([turn(matrix, key) for (_, matrix), key in zip(placed, keys, strict=True)])
+        reach, posed = np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), pixels(surface.points + offsets)
+        # A piece that comes or goes counts fully; one that only changes size counts little.
+        return float(((posed - rest) ** 2 / (posed + rest + 4)).sum()), reach > 0.15 * reach.max()
+
+    rest = pixels(surface.points)
+    effects = dict(zip(names, parallel_map(effect, names), strict=True))
+    poses: list[dict[str, float]] = [{} for _ in range(count)]
+    for name in sorted(names, key=lambda name: -effects[name][0]):
+        for pose in poses if effects[name][0] > 0 else []:
+            if not any(_overlap(effects[name][1], effects[other][1]) for other in pose):
+                pose[name] = 1.0
+                break
+    return [pose for pose in poses if pose]
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
+    return np.count_nonzero(first & second) > 0.05 * min(np.count_nonzero(first), np.count_nonzero(second))
