@@ -73,12 +73,17 @@ def to_floats(texels: np.ndarray, is_colour: bool) -> np.ndarray:
     """Float32 that may be filtered: colour in linear light, and data as it is stored, from 0 to 1."""
     if texels.dtype.kind == "f":
         return texels.astype(np.float32)
-    levels = np.linspace(0, 1, np.iinfo(texels.dtype).max + 1)
-    channels = range(texels.shape[2])
-    tables = np.column_stack([to_linear(levels) if is_colour and c < 3 else levels for c in channels]).astype("f4")
+    table = level_table(texels, is_colour)
     if texels.dtype == np.uint8:
-        return cv2.LUT(texels, tables[None]).reshape(texels.shape)
-    return np.dstack([tables[:, channel][texels[..., channel]] for channel in channels])
+        return cv2.LUT(texels, table[None]).reshape(texels.shape)
+    return np.dstack([table[:, channel][texels[..., channel]] for channel in range(texels.shape[2])])
+
+
+def level_table(texels: np.ndarray, is_colour: bool) -> np.ndarray:
+    """(levels, C): what `to_floats` makes of each whole number in each channel."""
+    levels = np.linspace(0, 1, np.iinfo(texels.dtype).max + 1)
+    columns = [to_linear(levels) if is_colour and channel < 3 else levels for channel in range(texels.shape[2])]
+    return np.column_stack(columns).astype(np.float32)
 
 
 def from_floats(values: np.ndarray, is_colour: bool, dtype: np.dtype | type) -> np.ndarray:

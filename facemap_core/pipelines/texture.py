@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -103,9 +104,10 @@ def texture(
         result.images.sort(key=lambda new: list(uses).index(new.source))
         result = replace(result, model=with_images(result.model, {new.source: new.image for new in result.images}))
         report("Writing", 0.95)
-        files = _files(result, output, picture)
-        if output and settings.quadtree and suffix != SUFFIX:
-            files |= _compact_files(result.images, output)
+        writers = [partial(_files, result, output, picture)]
+        if output and suffix != SUFFIX:
+            writers.append(partial(_compact_files, result.images, output))
+        files = {path: data for some in parallel_map(lambda write: write(), writers) for path, data in some.items()}
         write_files(files, subject.files)
         return replace(result, files=tuple(files))
 

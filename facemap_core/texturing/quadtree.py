@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from facemap_core.base.errors import InputError
 from facemap_core.base.kernels import THREADS, kernel, parallel_map
-from facemap_core.image.texels import from_floats, to_floats, with_depth
+from facemap_core.image.texels import from_floats, level_table, with_depth
 from facemap_core.texturing.charts import chart_numbers
 from facemap_core.texturing.coverage import paint
+from facemap_core.texturing.splitting import Splitting
 from facemap_core.texturing.weights import weight_map
 
 UNUSED, LEAF, SPLIT = range(3)
 _QUADRANTS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], np.int32)
 _WEIGHT_CELLS = 512
-_BINS = 16
 _TEXELS_PER_LEAF = 32
 
 
@@ -88,51 +89,61 @@ def build_quadtree(
     """
     height, width, _ = texels.shape
     chart = chart_numbers(uvs - np.floor(uvs.mean(axis=1, keepdims=True))) + 1
-    # Texels that only bilinear filtering reads are negative: they need a leaf, but have no say in its colour.
     owners = paint(paint(np.zeros((height, width), np.int32), uvs, -chart, 1.0), uvs, chart)
-    shift = max((_root_side(width, height) // _WEIGHT_CELLS).bit_length() - 1, 0)
-    cells = np.array([(width - 1 >> shift) + 1, (height - 1 >> shift) + 1])
-    weights = weight_map(uvs * (width, height) / (cells << shift), worth / worth.mean(), *cells)
-    picture = with_depth(texels, True, np.uint8)
+    root = _root_side(width, height)
+    cells = min(root, _WEIGHT_CELLS)
+    weights = weight_map(uvs, worth / worth.mean(), max(width * cells // root, 1), max(height * cells // root, 1))
+    weights = np.pad(weights, [(0, cells - side) for side in weights.shape], "edge")
+    splitting = Splitting(with_depth(texels, True, np.uint8), owners, weights, root // cells)
     wanted = leaves or max(np.count_nonzero(owners) // _TEXELS_PER_LEAF, 1)
-    levels = _explore(picture, owners, weights, shift, wanted, by_histogram)
-    urges, gains = (np.concatenate([level[column] for level in levels]) for column in (1, 2))
-    order = np.argsort(-urges, kind="stable")[: np.count_nonzero(urges > 0)]  # a parent comes before its children
+    levels = _explore(splitting, root, wanted, by_histogram)
+    urges, gains = np.concatenate([one.urges for one in levels]), np.concatenate([one.gains for one in levels])
+    order = np.argsort(-urges, kind="stable")  # a parent comes before its children
     counts, forced = 1 + np.cumsum(gains[order]), np.count_nonzero(np.isinf(urges))
     if leaves and forced and counts[forced - 1] > leaves:
         raise InputError(f"keeping its UV islands apart takes {counts[forced - 1]:,} leaves; raise --leaves")
     splits = np.zeros(len(urges), bool)
-    splits[order[: max(np.searchsorted(counts, wanted, "right"), forced)]] = True
-    states, present, start = [], np.ones(1, bool), 0
-    for used, _, _, opened in levels:
-        split = splits[start : start + len(used)]
-        states.append(np.where(split, SPLIT, np.where(used, LEAF, UNUSED))[present])
-        present, start = np.repeat(split[opened], 4), start + len(used)
-    tree = Quadtree(width, height, np.concatenate(states).astype(np.uint8), np.zeros((0, 0)))
-    squares, values = tree.squares(LEAF), to_floats(texels, True)
-    shares = [np.ascontiguousarray(share) for share in np.array_split(squares, 4 * THREADS)]
-    means = np.concatenate(parallel_map(lambda share: _means(values, owners, share), shares))
-    return Quadtree(width, height, tree.states, from_floats(means, True, texels.dtype))
+    splits[order[: max(int(np.searchsorted(counts, wanted, "right")), forced)]] = True
+    states, present = [], np.ones(1, bool)
+    for level, split in zip(levels, np.split(splits, np.cumsum([len(one.opened) for one in levels])), strict=False):
+        state = np.where(level.used, LEAF, UNUSED).astype(np.uint8)
+        state[level.opened[split]] = SPLIT
+        states.append(state[present])
+        present = np.repeat(split, 4)
+    tree = Quadtree(width, height, np.concatenate(states), np.zeros((0, 0)))
+    return replace(tree, colours=_mean_colours(texels, owners, tree.squares(LEAF)))
 
 
-def _explore(
-    picture: np.ndarray, owners: np.ndarray, weights: np.ndarray, shift: int, leaves: int, by_histogram: bool
-) -> list[tuple[np.ndarray, ...]]:
-    """Every node that might be in the tree. For each level: used, urge to split, leaves gained by that, opened."""
-    side, corners, cap = _root_side(*owners.shape), np.zeros((1, 2), np.int32), np.full(1, np.inf)
-    levels: list[tuple[np.ndarray, ...]] = []
+class _Level(NamedTuple):
+    used: np.ndarray  # for each node
+    opened: np.ndarray  # the nodes whose children make up the next level
+    urges: np.ndarray  # of those
+    gains: np.ndarray  # how many leaves splitting each of those adds
+
+
+def _explore(splitting: Splitting, side: int, leaves: int, by_histogram: bool) -> list[_Level]:
+    """Every node that might be in a tree of `leaves`."""
+    corners, levels = np.zeros((1, 2), np.int32), []
+    urges, used = splitting.urges(corners, side, by_histogram)
+    rivals = np.zeros(0)  # the urge of each leaf that the levels above could add
     while len(corners):
-        measure = partial(_measure, picture, owners, weights, shift, side, by_histogram)
-        urge, quadrants = np.concatenate(parallel_map(measure, np.array_split(corners, 4 * THREADS))).T
-        urge, gain = np.minimum(urge, cap), np.maximum(quadrants - 1, 0).astype(np.int64)
-        urges, gains = (np.concatenate([*(level[i] for level in levels), own]) for i, own in ((1, urge), (2, gain)))
-        order = np.argsort(-urges)
-        last = np.searchsorted(np.cumsum(gains[order]), leaves)
-        opened = (urge >= (urges[order[last]] if last < len(order) else 0)) & (urge > 0)
-        levels.append((quadrants > 0, urge, gain, opened))
+        least = np.partition(rivals, -leaves)[-leaves] if len(rivals) >= leaves else 0
+        opened = np.flatnonzero((urges >= least) & (urges > 0) & (side > 1))
         side //= 2
-        corners, cap = _children(corners[opened], side), np.repeat(urge[opened], 4)
+        corners = _children(corners[opened], side)
+        below, used_below = splitting.urges(corners, max(side, 1), by_histogram)
+        levels.append(_Level(used, opened, urges[opened], used_below.reshape(-1, 4).sum(axis=1) - 1))
+        rivals = np.r_[rivals[rivals >= least], np.repeat(levels[-1].urges, levels[-1].gains)]
+        urges, used = np.minimum(below, np.repeat(urges[opened], 4)), used_below
     return levels
+
+
+def _mean_colours(texels: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    is_float = texels.dtype.kind == "f"
+    values = texels.astype(np.float32, copy=False) if is_float else texels
+    table = np.zeros((0, 0), np.float32) if is_float else level_table(texels, True)
+    means = parallel_map(partial(_means, values, table, owners), np.array_split(squares, 4 * THREADS))
+    return from_floats(np.concatenate(means), True, texels.dtype)
 
 
 def _root_side(width: int, height: int) -> int:
@@ -144,81 +155,26 @@ def _children(corners: np.ndarray, side: int) -> np.ndarray:
 
 
 @kernel
-def _measure(
-    picture: np.ndarray,
-    owners: np.ndarray,
-    weights: np.ndarray,
-    shift: int,
-    side: int,
-    by_histogram: bool,
-    corners: np.ndarray,
-) -> np.ndarray:
-    """For each node, its urge to split (infinite if it holds two charts) and how many of its quadrants are used."""
-    height, width, channels = picture.shape
-    out, half = np.zeros((len(corners), 2)), max(side // 2, 1)
-    counts, totals = np.zeros((4, 4 * _BINS)), np.zeros(4)
-    green, blue, alpha = min(1, channels - 1), min(2, channels - 1), channels - 1
-    alpha_share = 1 if channels == 4 else 0
-    for node in range(len(corners)):
-        lowest, highest = 1 << 30, 0
-        total = reds = greens = blues = alphas = squares = 0.0
-        if by_histogram:
-            counts.fill(0)
-            totals.fill(0)
-        for quadrant in range(4 if side > 1 else 1):
-            left, top = corners[node, 0] + quadrant % 2 * half, corners[node, 1] + quadrant // 2 * half
-            used = 0
-            for y in range(top, min(top + half, height)):
-                for x in range(left, min(left + half, width)):
-                    owner = owners[y, x]
-                    if owner:
-                        used, lowest, highest = 1, min(lowest, abs(owner)), max(highest, abs(owner))
-                    if owner <= 0:
-                        continue
-                    if by_histogram:
-                        totals[quadrant] += 1
-                        total += 1
-                        for c in range(channels):
-                            counts[quadrant, c * _BINS + picture[y, x, c] * _BINS // 256] += 1
-                        continue
-                    weight = weights[y >> shift, x >> shift] + 1e-6
-                    r, g, b = np.int64(picture[y, x, 0]), np.int64(picture[y, x, green]), np.int64(picture[y, x, blue])
-                    a = picture[y, x, alpha] * alpha_share
-                    total, squares = total + weight, squares + weight * (r * r + g * g + b * b + a * a)
-                    reds, greens = reds + weight * r, greens + weight * g
-                    blues, alphas = blues + weight * b, alphas + weight * a
-            out[node, 1] += used
-        if highest > lowest:
-            out[node, 0] = np.inf
-        elif side > 1 and total > 0 and by_histogram:
-            for column in range(channels * _BINS):
-                share = (counts[0, column] + counts[1, column] + counts[2, column] + counts[3, column]) / total
-                for quadrant in range(4):
-                    out[node, 0] += abs(counts[quadrant, column] - share * totals[quadrant])
-            out[node, 0] += 1e-3 * total  # a leaf within one bin may still split, but last
-        elif side > 1 and total > 0:
-            error = squares - (reds * reds + greens * greens + blues * blues + alphas * alphas) / total
-            out[node, 0] = error if error > 1e-11 * squares else 0.0
-    return out
-
-
-@kernel
-def _means(values: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """Each square's mean over its used texels. Colour counts as far as it is opaque."""
+def _means(values: np.ndarray, table: np.ndarray, owners: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Each square's mean over its used texels, put through `table` unless it is empty. Clear texels count little."""
     height, width, channels = values.shape
-    out = np.zeros((len(squares), channels))
+    out, texel = np.zeros((len(squares), channels), np.float32), np.zeros(channels)
+    sums = np.zeros(channels)
     for leaf in range(len(squares)):
         left, top, side = squares[leaf, 0], squares[leaf, 1], squares[leaf, 2]
         total = opaque = 0.0
+        sums.fill(0)
         for y in range(top, min(top + side, height)):
             for x in range(left, min(left + side, width)):
+                for c in range(channels):
+                    texel[c] = table[int(values[y, x, c]), c] if len(table) else values[y, x, c]
                 weight = 1.0 if owners[y, x] > 0 else 1e-9 if owners[y, x] else 0.0
-                seen = weight * max(values[y, x, 3], 1e-3) if channels == 4 else weight
+                seen = weight * max(texel[3], 1e-3) if channels == 4 else weight
                 total, opaque = total + weight, opaque + seen
                 for c in range(channels):
-                    out[leaf, c] += (seen if c < 3 else weight) * values[y, x, c]
+                    sums[c] += (seen if c < 3 else weight) * texel[c]
         for c in range(channels):
-            out[leaf, c] /= opaque if c < 3 else total
+            out[leaf, c] = sums[c] / (opaque if c < 3 else total)
     return out
 
 
