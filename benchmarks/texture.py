@@ -101,7 +101,7 @@ def within_bytes(trial: Trial, kind: str) -> Iterator[Row]:
         return replace(mesh, materials=tuple(materials))
 
     model = replace(trial.source, meshes=tuple(map(colour_only, trial.source.meshes)))
-    for quality in (20, 50):
+    for quality in (20, 50, 80):
         rival = plain(quality)
         result = facemap_core.texture(model, anchors=trial.face, max_bytes=int(0.7 * len(rival)), format=kind)
         ours, theirs = trial.errors(result.model), trial.errors(trial.wearing(rival))
