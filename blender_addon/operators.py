@@ -19,6 +19,11 @@ from .jobs import Job, JobError
 from .properties import label, property_for, value_of
 
 _TICK_SECONDS = 0.05
+# Labels and tooltips for the fields that many tasks share.
+_SHARED_WORDING = {
+    "scores": ("Own Study", "A CSV file of scores from your own study, to build the map from. Usually left empty"),
+    "strength": ("Face Priority", "How much the face is favoured: 0 treats all surface alike, 3 puts the face first"),
+}
 
 
 class Step(NamedTuple):
@@ -67,7 +72,9 @@ class TaskOperator(bpy.types.Operator):
 
     @classmethod
     def task_properties(cls) -> dict[str, Any]:
-        texts = {name: {"name": text[0], "description": text[1]} for name, text in cls.wording.items()}
+        texts = {
+            name: {"name": text[0], "description": text[1]} for name, text in (_SHARED_WORDING | cls.wording).items()
+        }
         return {spec.name: property_for(spec, **texts.get(spec.name, {})) for spec in cls._specs()} | cls.extra
 
     @classmethod
@@ -113,8 +120,6 @@ class TaskOperator(bpy.types.Operator):
             self.report({"WARNING"}, f"{TaskOperator.running[0]} is still working; wait, or press Esc")
             return {"CANCELLED"}
         self.take_settings(context)
-        if bpy.app.background:
-            return self.execute(context)
         self._begin()
         if status := self._advance():
             return status
@@ -201,7 +206,8 @@ class TaskOperator(bpy.types.Operator):
             if not isinstance(error, JobError):
                 traceback.print_exception(error)
             return f"{self.bl_label} failed, and nothing has changed: {error}"
-        labels = {s.flag: self.wording.get(s.name, (label(s.name),))[0] for s in describe(self.task_options)}
+        wording = _SHARED_WORDING | self.wording
+        labels = {spec.flag: wording.get(spec.name, (label(spec.name),))[0] for spec in describe(self.task_options)}
         text = re.sub(r"--[a-z-]+", lambda flag: labels.get(flag[0], flag[0]), str(error))
         return text[:1].upper() + text[1:]
 

@@ -11,7 +11,8 @@ from facemap_core.base.errors import InputError
 from facemap_core.mesh.types import Mesh, Model
 
 from .materials import Materials
-from .modifiers import mirrored_placements, refit_modifiers
+from .mirror import mirrored_placements
+from .modifiers import refit_modifiers
 from .read import read_as_seen, read_mesh
 from .scene import at_rest, leave_mode, object_mode
 from .write import write_materials, write_mesh
@@ -92,13 +93,15 @@ class Character:
             old, name = group[0].data, group[0].data.name
             data, is_new = write_mesh(group[0], original, mesh)
             if old.shape_keys:
-                old.shape_keys.user_remap(data.shape_keys)
+                driven = (*bpy.data.objects, *bpy.data.shape_keys, *bpy.data.armatures, *bpy.data.materials)
+                _retarget_drivers(driven, {old.shape_keys: data.shape_keys})
             old.user_remap(data)
             bpy.data.meshes.remove(old)
             data.name = name
             for obj in group:
                 write_materials(obj, mesh, self._materials, "")
                 rebuilt += [(obj, mesh)] if is_new else []
+        self._materials.retire_replaced()
         _refit(rebuilt)
 
     @staticmethod
@@ -137,8 +140,12 @@ def _point_at_copies(copies: dict[bpy.types.Object, bpy.types.Object]) -> None:
         for modifier in copy.modifiers:
             if modifier.type in ("SURFACE_DEFORM", "SHRINKWRAP") and modifier.target in twins:
                 modifier.target = twins[modifier.target]
-        for block in (copy, copy.data, copy.data.shape_keys):
-            for curve in block.animation_data.drivers if block and block.animation_data else ():
-                for target in (target for variable in curve.driver.variables for target in variable.targets):
-                    if target.id in twins:
-                        target.id = twins[target.id]
+        _retarget_drivers((copy, copy.data, copy.data.shape_keys), twins)
+
+
+def _retarget_drivers(blocks: Iterable[bpy.types.ID | None], twins: Mapping[bpy.types.ID, bpy.types.ID]) -> None:
+    for block in blocks:
+        for curve in block.animation_data.drivers if block and block.animation_data else ():
+            for target in (target for variable in curve.driver.variables for target in variable.targets):
+                if target.id in twins:
+                    target.id = twins[target.id]

@@ -54,6 +54,15 @@ class Materials:
         uid = self._once(("write", source and source.session_uid, *images, *uv_maps), copy)
         return next(material for material in bpy.data.materials if material.session_uid == uid)
 
+    def retire_replaced(self) -> None:
+        """Where a copy has taken every use of its source, it takes the name too."""
+        present = {material.session_uid: material for material in bpy.data.materials}
+        for (kind, source, *_), copy in self._known.items():
+            if kind == "write" and source in present and not present[source].users:
+                name = present[source].name
+                bpy.data.materials.remove(present.pop(source))
+                present[copy].name = name
+
     def _once(self, key: tuple, make: Callable[[], Any]) -> Any:
         if key not in self._known:
             self._known[key] = make()

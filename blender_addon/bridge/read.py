@@ -15,7 +15,8 @@ from .attributes import HEAT_MAP, PRIVATE, flip_v, gather, own_attributes, read_
 from .edges import edge_labels
 from .groups import read_groups
 from .materials import Materials, shows_vertex_colours
-from .modifiers import mirrored_placements, modifier_labels
+from .mirror import mirrored_placements
+from .modifiers import hook_labels
 from .scene import Y_UP
 
 ATTRIBUTE = f"{PRIVATE}attribute/"
@@ -32,7 +33,7 @@ def read_mesh(objects: Sequence[bpy.types.Object], materials: Materials) -> Mesh
         fields |= {"points": basis, "shape_keys": keys}
     skin, groups = read_groups(objects)
     on_points, on_corners = edge_labels(data, "normal" not in fields["corner_data"])
-    fields["point_data"] |= groups | on_points | modifier_labels(obj, fields["points"])
+    fields["point_data"] |= groups | on_points | hook_labels(obj)
     fields["corner_data"] |= on_corners
     return Mesh(**fields, skin=skin, placements=Y_UP @ np.array([m for o in objects for m in mirrored_placements(o)]))
 

@@ -14,7 +14,7 @@ from .attributes import HEAT_MAP, PRIVATE, flip_v, read_attribute, triangle_loop
 from .edges import write_edges
 from .groups import write_groups
 from .materials import Materials
-from .modifiers import points_on_mirrors
+from .mirror import closed_at_mirrors
 from .read import slot_materials, travelling_names
 
 _MANY_CORNERS = 300_000  # past this, normals that follow a deformation take seconds to encode
@@ -33,6 +33,7 @@ def write_mesh(obj: bpy.types.Object, original: Mesh, mesh: Mesh) -> tuple[bpy.t
         if HEAT_MAP in data.attributes:
             data.attributes.remove(data.attributes[HEAT_MAP])
     else:
+        mesh = closed_at_mirrors(obj, original, mesh)
         corner_rows, face_rows = mesh.corners.ravel(), np.arange(len(mesh.triangles))
         _replace_geometry(data, obj, mesh)
     _write_attributes(data, obj, mesh, corner_rows, face_rows)
@@ -69,12 +70,15 @@ def _kept_faces(source: bpy.types.Mesh, original: Mesh, mesh: Mesh) -> tuple[np.
 
 
 def _replace_geometry(data: bpy.types.Mesh, obj: bpy.types.Object, mesh: Mesh) -> None:
-    points = points_on_mirrors(obj, mesh)
+    points = mesh.points
     # Only a BMesh resizes shape keys and keeps the names of vertex groups. With no faces in it, it is quick.
-    bare, vertices = bpy.data.meshes.new("vertices"), bmesh.new()
+    bare, vertices = data.copy(), bmesh.new()
     try:
-        bare.vertices.add(len(points))
+        bare.clear_geometry()
+        bare.vertices.add(min(len(points), len(data.vertices)))  # its shape keys still have the old length
         vertices.from_mesh(bare)
+        for _ in range(len(points) - len(bare.vertices)):
+            vertices.verts.new()
         write_groups(vertices, obj.vertex_groups.keys(), mesh)
         vertices.to_mesh(data)
     finally:

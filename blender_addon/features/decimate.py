@@ -43,10 +43,6 @@ class LodOperator(TaskOperator):
     task_options = DecimateOptions
     omitted = TARGETS
     wording: ClassVar = {
-        "strength": (
-            "Face Priority",
-            "How much the face is favoured: 0 treats all surface alike, 3 puts the face first",
-        ),
         "visibility": (
             "Thin Hidden Parts",
             "Spend few triangles on what cannot be seen from outside, such as the gums",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -17,11 +18,17 @@ from facemap_core.cli.progress_bar import progress_bar
 
 
 class Parser(argparse.ArgumentParser):
-    """Every parser takes --json, and reports a mistake in one line."""
+    """Every parser takes --json and --blender, and reports a mistake in one line."""
 
     def __init__(self, **settings: object) -> None:
         super().__init__(**settings)  # type: ignore[arg-type]
         self.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="Print one JSON document")
+        self.add_argument(
+            "--blender",
+            metavar="PATH",
+            default=argparse.SUPPRESS,
+            help="The Blender to use for .blend, FBX and USD (default: $FACEMAP3D_BLENDER, or else the bpy module)",
+        )
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
@@ -42,6 +49,8 @@ def build_parser() -> Parser:
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         args = build_parser().parse_args(arguments)
+        if "blender" in args:
+            os.environ["FACEMAP3D_BLENDER"] = args.blender  # child processes need it too
         with progress_bar() as progress:
             outcome = args.run(args, progress)
     except InputError as error:

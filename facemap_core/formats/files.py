@@ -8,6 +8,7 @@ from types import ModuleType
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
+from facemap_core.formats import blender
 from facemap_core.mesh.types import Model
 
 # Suffix -> the module with its read(path, data) and encode(model, path).
@@ -18,6 +19,7 @@ _FORMATS = {
     ".obj": "obj",
     ".ply": "ply",
     ".stl": "stl",
+    **dict.fromkeys((".blend", ".fbx", ".usd", ".usda", ".usdc", ".usdz"), "blender"),
 }
 MODEL_SUFFIXES = tuple(_FORMATS)
 
@@ -26,7 +28,7 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, Re
 
 
 def load(path: PathLike) -> Model:
-    """Read a glTF, GLB, VRM, OBJ, PLY or STL file."""
+    """Read a glTF, GLB, VRM, OBJ, PLY or STL file, or through Blender a .blend, FBX or USD file."""
     path = Path(path)
     with naming(path):
         if path.suffix.lower() not in _FORMATS:
@@ -48,6 +50,10 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
     """The files that saving would write: `path`, and any beside it that it needs."""
     check_output(path, model.files, MODEL_SUFFIXES)
     with naming(path):
+        if isinstance(model.document, blender.BlenderSource):
+            if path.suffix.lower() in (".glb", ".gltf") or _format(path) is blender:
+                return blender.encode(model, path)
+            model = blender.without_private_data(model)
         return _format(path).encode(model, path)
 
 

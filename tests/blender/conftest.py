@@ -9,11 +9,14 @@ import pytest
 from facemap_core import save
 from facemap_core.sample.head import sample_head
 
-collect_ignore_glob = [] if importlib.util.find_spec("bpy") else ["test_*.py"]
-
 # Blender reads this once, on import: tests never see or change the developer's own preferences.
 _RESOURCES = tempfile.TemporaryDirectory(prefix="facemap3d-blender-")
 os.environ["BLENDER_USER_RESOURCES"] = _RESOURCES.name
+
+if importlib.util.find_spec("bpy"):
+    importlib.import_module("bpy")  # bmesh and mathutils exist only after this
+else:
+    collect_ignore_glob = ["test_*.py"]
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +28,7 @@ def registered():
     blender_addon.register()
     yield bpy
     blender_addon.unregister()
+    bpy.ops.wm.read_homefile(use_empty=True)  # with a driver's namespace alive, the module hangs on exit
 
 
 @pytest.fixture
@@ -129,16 +133,25 @@ class RecordingLayout:
         return lambda *_, **style: self._note("", style)
 
 
+@pytest.fixture(scope="session")
+def stand_in():
+    """stand_in(cls, **members) gives an instance of a panel or operator class, which only Blender itself can make."""
+
+    def make(cls, **members):
+        ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("blender_addon")]
+        own = {name: value for base in ours for name, value in vars(base).items() if not name.startswith("__")}
+        return type(cls.__name__, (), own | members | {"__class__": cls})()  # super() believes __class__
+
+    return make
+
+
 @pytest.fixture
-def draw(bpy):
+def draw(bpy, stand_in):
     """draw("FACEMAP_PT_x") runs a panel's draw, and gives the properties, operators and texts that it showed."""
 
     def run(name):
-        panel = getattr(bpy.types, name)
-        ours = [base for base in reversed(panel.__mro__) if base.__module__.startswith("blender_addon")]
-        members = {key: value for base in ours for key, value in vars(base).items() if not key.startswith("__")}
-        stand_in = type(name, (), members | {"layout": RecordingLayout(bpy)})()
-        stand_in.draw(bpy.context)
-        return stand_in.layout.drawn
+        panel = stand_in(getattr(bpy.types, name), layout=RecordingLayout(bpy))
+        panel.draw(bpy.context)
+        return panel.layout.drawn
 
     return run

@@ -1,0 +1,51 @@
+""".blend, FBX and USD, through the add-on's bridge. What is not geometry stays in Blender's scene."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from facemap_core.formats.gltf import model as gltf
+from facemap_core.formats.headless import call_blender
+from facemap_core.mesh.types import Mesh, Model
+
+_PRIVATE = "blender:"  # starts the names of the attributes that only the bridge understands
+
+
+@dataclass(frozen=True)
+class BlenderSource:
+    """A Model's `document`: the .blend file that it came from, or one that holds what Blender imported."""
+
+    scene: Path | bytes = field(repr=False)
+
+
+def read(path: Path, data: bytes) -> Model:
+    meshes, imported, textures = call_blender("bridge.files:read", path.absolute())
+    return Model(meshes, BlenderSource(imported or path.absolute()), (path, *textures))
+
+
+def encode(model: Model, path: Path) -> dict[Path, bytes]:
+    """Also glTF, for a model that Blender read: only Blender has its skeleton and its animation."""
+    source, target = model.document, path.absolute()
+    if not isinstance(source, BlenderSource):
+        scene = gltf.encode(model, path.with_suffix(".glb"))[path.with_suffix(".glb")]
+        files = call_blender("bridge.files:convert", scene, target)
+    else:
+        files = call_blender("bridge.files:write", source.scene, model.meshes, target)
+    if path.suffix.lower() == ".gltf":  # Blender wrote a GLB, so that its textures are placed by our rules
+        return gltf.encode(gltf.read(path, files[path.name]), path)
+    return {path.parent / name: data for name, data in files.items()}
+
+
+def without_private_data(model: Model) -> Model:
+    """The model for a format that Blender does not write."""
+
+    def public(mesh: Mesh) -> Mesh:
+        domains = {domain: getattr(mesh, domain).items() for domain in ("point_data", "corner_data", "face_data")}
+        kept: dict[str, Any] = {
+            d: {n: v for n, v in items if not n.startswith(_PRIVATE)} for d, items in domains.items()
+        }
+        return replace(mesh, **kept)
+
+    return replace(model, meshes=tuple(map(public, model.meshes)))

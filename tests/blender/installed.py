@@ -1,0 +1,68 @@
+"""Run by test_addon_zip.py in a Python that has only what Blender has: python installed.py ZIP RESULT PATH..."""
+
+import json
+import os
+import sys
+import traceback
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def drive(archive, folder):
+    import bpy
+
+    assert not any(find_spec(name) for name in ("numba", "cv2", "PIL", "facemap_core", "torch"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
+    package, ops, driven = "bl_ext.user_default.facemap3d", bpy.ops.facemap, set()
+
+    def run(name, **properties):
+        assert getattr(ops, name)(**properties) == {"FINISHED"}, name
+        driven.add(name)
+
+    run("add_sample")
+    run("place_anchors")
+    run("remove_anchors")
+    run("landmarks")
+    run("saliency", size=64)
+    run("clear_heat_map")
+    run("decimate", triangles=6000)
+    run("make_lods", ratio=0.1, levels=2)
+    sources = sorted((obj for obj in bpy.context.selected_objects if obj.type == "MESH"), key=lambda obj: obj.name)
+    character = import_module(f"{package}.bridge.character").Character(sources)
+    anchors = import_module(f"{package}.anchors").anchor_positions(character)
+    job = import_module(f"{package}.jobs").Job("decimate", character.model, triangles=6000, anchors=anchors)
+    job.start()
+    job.finished(wait=None)
+    lods = [bpy.data.objects[f"{obj.name}_LOD1"] for obj in sources]
+    same = [
+        [list(vertex.co) for vertex in obj.data.vertices] == mesh.points.tolist()
+        for obj, mesh in zip(lods, job.result()[0].model.meshes, strict=True)
+    ]
+    run("show_lod", level=0)
+    bpy.context.view_layer.objects.active = sources[0]
+    run("paint", role="LOCK")
+    bpy.ops.object.mode_set(mode="OBJECT")
+    for obj in sources:
+        obj.select_set(True)
+    run("compare", filepath=str(folder / "report.html"))
+    run("texture", size=256)
+    result = {
+        "same": same,
+        "triangles": sum(len(obj.data.polygons) for obj in lods),
+        "core": import_module("facemap_core").__file__,
+        "undriven": sorted(set(dir(ops)) - driven),
+    }
+    bpy.ops.preferences.addon_disable(module=package)
+    return result | {"left": dir(ops)}
+
+
+if __name__ == "__main__":
+    sys.path += sys.argv[3:]
+    try:
+        Path(sys.argv[2]).write_text(json.dumps(drive(sys.argv[1], Path(sys.argv[2]).parent)))
+    except Exception:
+        traceback.print_exc()
+    sys.stderr.flush()
+    os._exit(0)  # the bpy module can hang on a normal exit
