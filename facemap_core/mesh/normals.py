@@ -1,4 +1,4 @@
-"""Shading normals for meshes that have none."""
+"""Making, dropping and recognising shading normals."""
 
 from __future__ import annotations
 
@@ -17,7 +17,37 @@ def with_normals(mesh: Mesh) -> Mesh:
     """The mesh with smooth normals, split at creases, unless it has normals already."""
     if "normal" in mesh.corner_data:
         return mesh
-    normals, fan = creased_normals(mesh.points, mesh.triangles)
+    return _given_normals(mesh, *creased_normals(mesh.points, mesh.triangles))
+
+
+def with_flat_normals(mesh: Mesh) -> Mesh:
+    normals = unit(area_vectors(mesh.points, mesh.triangles).astype(float))
+    return _given_normals(mesh, normals, np.arange(mesh.triangles.size) // 3)
+
+
+def without_normals(mesh: Mesh) -> Mesh:
+    def rest(data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: values for name, values in data.items() if name != "normal"}
+
+    keys = tuple(replace(key, corner_offsets=rest(key.corner_offsets)) for key in mesh.shape_keys)
+    return replace(mesh, corner_data=rest(mesh.corner_data), shape_keys=keys)
+
+
+def is_flat_shaded(mesh: Mesh) -> bool:
+    """Whether it has no normals, or only its faces' own, with most points on a visible facet edge."""
+    normals = mesh.corner_data.get("normal")
+    if normals is None:
+        return True
+    if len(normals) < 1.5 * len(mesh.points):
+        return False
+    a, b, c = normals[mesh.corners.T]
+    uniform = (np.abs(a - b) + np.abs(a - c)).max(axis=1) < 1e-3
+    return uniform.mean() > 0.98 and len(unique_rows(mesh.triangles[:, 0], a)[0]) > 1.2 * len(
+        np.unique(mesh.triangles[:, 0])
+    )
+
+
+def _given_normals(mesh: Mesh, normals: np.ndarray, fan: np.ndarray) -> Mesh:
     first, corners = unique_rows(mesh.corners.ravel(), fan)
     rows = mesh.corners.ravel()[first]
     keys = tuple(

@@ -357,10 +357,6 @@ def _commit(fabric: Fabric, work: _Scratch, size: int, wedges: int, stays: int, 
     for slot in range(wedges):
         wedge, into = work.wedges[slot], work.wedges[work.groups[slot]]
         work.merged_into[wedge], fabric.wedge_points[wedge] = into, stays
-        stale, shared = fabric.shared_normals[wedge], fabric.shared_normals[into]
-        for other in range(wedges):
-            if fabric.shared_normals[work.wedges[other]] == stale:
-                fabric.shared_normals[work.wedges[other]] = shared
         if into == wedge:
             mass = work.blends[slot, width]
             put(fabric.values, wedge, normalised(row(work.blends, slot)))

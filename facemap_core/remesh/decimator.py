@@ -11,6 +11,7 @@ import numpy as np
 from facemap_core.base.errors import InputError
 from facemap_core.base.progress import Progress, silent, span
 from facemap_core.mesh.geometry import islands
+from facemap_core.mesh.normals import with_flat_normals
 from facemap_core.mesh.types import Mesh
 from facemap_core.remesh.fabric import LOCKED, WEIGHT
 from facemap_core.remesh.keys import fit_keys
@@ -115,10 +116,12 @@ class Decimator:
 
     def _meshes(self, level: Level, changes: KeyChanges) -> list[Mesh]:
         meshes = unweave(self.whole, level, changes, self.settings.max_bones)
-        return [
-            piece.mesh if piece.locked.all() and len(mesh.triangles) == len(piece.mesh.triangles) else mesh
-            for piece, mesh in zip(self.pieces, meshes, strict=True)
-        ]
+        for number, (piece, mesh) in enumerate(zip(self.pieces, meshes, strict=True)):
+            if piece.locked.all() and len(mesh.triangles) == len(piece.mesh.triangles):
+                meshes[number] = piece.mesh
+            elif "normal" in piece.mesh.corner_data and "normal" not in mesh.corner_data:
+                meshes[number] = with_flat_normals(mesh)
+        return meshes
 
     def _why_not(self, budget: int) -> str:
         if (self.level.fabric.kinds == LOCKED).any():

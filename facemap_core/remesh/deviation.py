@@ -39,10 +39,12 @@ def strays(weave: Weave, level: Level, watched: np.ndarray, limit: float) -> np.
 
 def _beyond(fabric: Fabric, topology: Topology, probes: np.ndarray, start: np.ndarray, limit: float) -> np.ndarray:
     """The probes that are further than `limit`. A walk only overestimates, so doubtful ones try from other faces."""
-    far = np.flatnonzero(locate(fabric, topology, probes, start.copy())[1] > limit**2)
+    far = np.flatnonzero(locate(fabric.points, fabric.triangles, topology, probes, start.copy())[1] > limit**2)
     if len(far):
         tree = KDTree(mean_over_corners(fabric.points, fabric.triangles), balanced_tree=False, compact_nodes=False)
         starts = tree.query(probes[far], k=[1, 2, 4, 8])[1].clip(max=len(fabric.triangles) - 1).astype(np.int32)
-        distances = locate(fabric, topology, np.repeat(probes[far], 4, axis=0), starts.ravel())[1]
+        distances = locate(
+            fabric.points, fabric.triangles, topology, np.repeat(probes[far], 4, axis=0), starts.ravel()
+        )[1]
         far = far[distances.reshape(-1, 4).min(axis=1) > limit**2]
     return far

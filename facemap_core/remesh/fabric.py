@@ -29,7 +29,6 @@ class Fabric(NamedTuple):
     corners: np.ndarray  # (T, 3) wedges
     origins: np.ndarray  # (T,) each face's number in the source fabric
     wedge_points: np.ndarray  # (W,)
-    shared_normals: np.ndarray  # (W,) the lowest wedge that has the same point and normal
     values: np.ndarray  # (W, K) float32: the normal, anything else that should look the same, then UVs if `has_uvs`
     gains: np.ndarray  # (W, 3) float32
     has_uvs: bool
@@ -44,8 +43,8 @@ def compacted(fabric: Fabric, merged_into: np.ndarray | None = None) -> tuple[Fa
     Also gives each old wedge's new number, following `merged_into`, or -1 where it is gone.
     """
     point_map, wedge_map = np.full(len(fabric.points), -1, np.int32), np.full(len(fabric.values), -1, np.int32)
-    p, t, w = _compact(fabric, point_map, wedge_map, np.full(len(fabric.values), -1, np.int32))
-    arrays = (part[:count] for part, count in zip(fabric[:-1], (p, p, t, t, t, w, w, w, w), strict=True))
+    p, t, w = _compact(fabric, point_map, wedge_map)
+    arrays = (part[:count] for part, count in zip(fabric[:-1], (p, p, t, t, t, w, w, w), strict=True))
     smaller = Fabric(*arrays, fabric.has_uvs)  # type: ignore[call-arg, arg-type]
     return smaller, wedge_map if merged_into is None else wedge_map[merged_into]
 
@@ -56,7 +55,7 @@ def follow(first: np.ndarray, then: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _compact(fabric: Fabric, point_map: np.ndarray, wedge_map: np.ndarray, leader: np.ndarray) -> tuple[int, int, int]:
+def _compact(fabric: Fabric, point_map: np.ndarray, wedge_map: np.ndarray) -> tuple[int, int, int]:
     faces = points = wedges = 0
     for face in range(len(fabric.triangles)):
         if fabric.triangles[face, 0] >= 0:
@@ -74,10 +73,7 @@ def _compact(fabric: Fabric, point_map: np.ndarray, wedge_map: np.ndarray, leade
             points += 1
     for wedge in range(len(wedge_map)):
         if wedge_map[wedge] == 0:
-            group = fabric.shared_normals[wedge]
-            if leader[group] < 0:
-                leader[group] = wedges
-            fabric.shared_normals[wedges], wedge_map[wedge] = leader[group], wedges
+            wedge_map[wedge] = wedges
             fabric.wedge_points[wedges] = point_map[fabric.wedge_points[wedge]]
             for k in range(fabric.values.shape[1]):
                 fabric.values[wedges, k] = fabric.values[wedge, k]

@@ -45,7 +45,7 @@ class Places(NamedTuple):
     def nearest(cls, fabric: Fabric, topology: Topology, points: np.ndarray, start: np.ndarray) -> Places:
         """On the faces that are nearest to `points`, found by walking from the faces `start`."""
         faces = start.astype(np.int32)
-        weights = np.maximum(locate(fabric, topology, points, faces)[0], 0)
+        weights = np.maximum(locate(fabric.points, fabric.triangles, topology, points, faces)[0], 0)
         return cls(faces, weights / weights.sum(axis=1, keepdims=True))
 
     def only(self, chosen: np.ndarray) -> Places:

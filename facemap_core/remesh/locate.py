@@ -12,13 +12,15 @@ from facemap_core.remesh.topology import Topology
 _MOST_STEPS = 64
 
 
-def locate(fabric: Fabric, topology: Topology, points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def locate(
+    positions: np.ndarray, triangles: np.ndarray, topology: Topology, points: np.ndarray, faces: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Move each of `faces`, in place, to the nearest that its point reaches without crossing a seam.
 
     Gives the barycentric weights of each point's projection onto that face's plane, and its squared distance.
     """
     weights, distances = np.empty((len(points), 3), np.float32), np.empty(len(points), np.float32)
-    over_range(_walk, len(points), fabric.points, fabric.triangles, topology, points, faces, weights, distances)
+    over_range(_walk, len(points), positions, triangles, topology, points, faces, weights, distances)
     return weights, distances
 
 

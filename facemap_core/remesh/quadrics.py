@@ -40,7 +40,7 @@ from facemap_core.remesh.topology import Topology
 
 _SILHOUETTE = 60.0  # what a squared distance, in model radii, counts for even on flat and featureless surface
 _BORDER_CONTRAST = 1.0
-_SEAM_CONTRAST = 0.4
+_SEAM_CONTRAST = 0.7
 
 
 class Quadrics(NamedTuple):

@@ -12,6 +12,7 @@ from facemap_core.remesh.fabric import follow
 from facemap_core.remesh.level import Level
 from facemap_core.remesh.refit import refit
 from facemap_core.remesh.samples import Samples
+from facemap_core.remesh.ties import Ties
 from facemap_core.remesh.weave import Weave
 
 _SAMPLES_PER_FACE = (6, 30)
@@ -37,7 +38,10 @@ def reduce(weave: Weave, level: Level, most: int, least: int, fit: bool, progres
 def fit_level(weave: Weave, level: Level, progress: Progress, hold_shape: bool = False) -> None:
     samples = sample_level(weave, level)
     rounds = 10 if len(samples.faces) <= _SAMPLE_LIMIT else 5
-    refit(level.fabric, samples, rounds, lambda turn: progress("Fitting to the source", turn / rounds), hold_shape)
+    smooth = Ties(weave.fabric, level.fabric, level.owners).normals()
+    refit(
+        level.fabric, samples, smooth, rounds, lambda turn: progress("Fitting to the source", turn / rounds), hold_shape
+    )
 
 
 def sample_level(weave: Weave, level: Level) -> Samples:

@@ -39,6 +39,7 @@ from facemap_core.remesh.fabric import EXPOSURE, LOCKED, ON_MIRROR, PINNED, UV_W
 from facemap_core.remesh.locate import locate
 from facemap_core.remesh.quadrics import Quadrics, add_outlines
 from facemap_core.remesh.samples import Samples
+from facemap_core.remesh.ties import tied
 from facemap_core.remesh.topology import Topology, grouped
 
 OFF_FACE = -0.4  # a sample with a barycentric weight below this says nothing about its face
@@ -64,9 +65,14 @@ class _Motion(NamedTuple):
 
 
 def refit(
-    fabric: Fabric, samples: Samples, rounds: int, on_round: Callable[[int], None], hold_shape: bool = False
+    fabric: Fabric,
+    samples: Samples,
+    smooth: np.ndarray,
+    rounds: int,
+    on_round: Callable[[int], None],
+    hold_shape: bool = False,
 ) -> None:
-    """Improve `fabric` in place. With `hold_shape`, only its values change."""
+    """Improve `fabric` in place. Wedges with the same `smooth` label share a normal. `hold_shape` spares the points."""
     count, width = len(fabric.triangles), fabric.values.shape[1]
     topology, quadrics = Topology.of(fabric.triangles, fabric.corners, len(fabric.points)), Quadrics.of(fabric)
     motion = _Motion(fabric.points.copy(), np.zeros_like(quadrics.stiffness), np.zeros_like(fabric.points))
@@ -74,7 +80,7 @@ def refit(
     masses, errors = np.empty((count, 3), np.float32), np.empty((count, 3, width + 1), np.float32)
 
     def located() -> _Fit:
-        weights = locate(fabric, topology, samples.points, samples.faces)[0]
+        weights = locate(fabric.points, fabric.triangles, topology, samples.points, samples.faces)[0]
         return _Fit(*grouped(samples.faces, count), weights, quadrics.distance_weights)
 
     for turn in range(rounds):
@@ -105,16 +111,7 @@ def refit(
             np.zeros(len(fabric.values), bool),
             shaping,
         )
-        share_normals(fabric, quadrics.masses)
-
-
-def share_normals(fabric: Fabric, masses: np.ndarray) -> None:
-    """Give wedges that a seam parts, but no hard edge does, one normal again."""
-    split = np.flatnonzero(fabric.shared_normals != np.arange(len(masses)))
-    leaders = fabric.shared_normals[split]
-    sums = fabric.values[:, :3] * masses[:, None].astype(float)
-    np.add.at(sums, leaders, sums[split])
-    fabric.values[split, :3] = fabric.values[leaders, :3] = unit(sums[leaders])
+        fabric.values[:, :3] = unit(tied(fabric.values[:, :3], smooth, quadrics.masses))
 
 
 @helper

@@ -79,7 +79,6 @@ class Fold:
         points[kinds == ON_MIRROR, 0] = 0
 
         corners = corners.reshape(-1, 3)
-        first, group = unique_rows(source.shared_normals[own])
         gains = np.maximum(source.gains[own], source.gains[either])
         origins = np.arange(len(corners), dtype=np.int32)
         half = Fabric(
@@ -89,7 +88,6 @@ class Fold:
             corners,
             origins,
             source.wedge_points[own],
-            first[group],
             source.values[own],
             gains,
             source.has_uvs,
@@ -106,19 +104,16 @@ class Fold:
         doubled = self.faces[small.origins, 1] >= 0
         image_points, point_images = self._image_points(small)
 
-        # On the mirror, a wedge or a normal is one with its image if it was in the source.
+        # On the mirror, a wedge is one with its image if it was in the source.
         on_mirror = (point_images == np.arange(point_count))[small.wedge_points]
         alive = (level.owners >= 0) & (self.wedges[:, 1] >= 0)
         owners, (own, image) = level.owners[alive], self.wedges[alive].T
-        same_wedge, same_normal = np.zeros((2, wedge_count), bool)
-        same_wedge[owners[own == image]] = same_normal[
-            owners[source.shared_normals[own] == source.shared_normals[image]]
-        ] = True
+        same_wedge = np.zeros(wedge_count, bool)
+        same_wedge[owners[own == image]] = True
         wedge_images = np.arange(wedge_count) + wedge_count * ~(on_mirror & same_wedge)
 
         corners = np.concatenate([small.corners, wedge_images[small.corners[doubled, ::-1]]]).astype(np.int32)
         wedge_points = np.concatenate([small.wedge_points, point_images[small.wedge_points]]).astype(np.int32)
-        normal_images = small.shared_normals + wedge_count * ~(on_mirror & same_normal)
         both = Fabric(
             np.concatenate([small.points, image_points]),
             np.tile(small.kinds, 2),
@@ -126,7 +121,6 @@ class Fold:
             corners,
             np.concatenate([self.faces[small.origins, 0], self.faces[small.origins[doubled], 1]]),
             wedge_points,
-            np.concatenate([small.shared_normals, normal_images]).astype(np.int32),
             np.tile(small.values, (2, 1)),
             np.tile(small.gains, (2, 1)),
             small.has_uvs,

@@ -2,42 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from facemap_core.mesh.geometry import interpolate, normal_matrix, transform, turn, unit
+from facemap_core.mesh.normals import without_normals
 from facemap_core.mesh.types import Mesh, ShapeKey, Skin
 from facemap_core.mesh.weld import unique_rows, used_rows
 from facemap_core.mesh.world import is_mirrored
 from facemap_core.remesh import features
 from facemap_core.remesh.fabric import LOCKED, PINNED, Fabric
+from facemap_core.remesh.hem import hemmed
 from facemap_core.remesh.level import KeyChanges, Level, Places, footprints
+from facemap_core.remesh.locate import face_of_wedges
+from facemap_core.remesh.ties import Ties, tied
 from facemap_core.remesh.weave import Strand, Weave
 
 
 def unweave(weave: Weave, level: Level, key_changes: KeyChanges, max_bones: int) -> list[Mesh]:
-    small, feet = level.fabric, footprints(weave, level)
-    values = small.values.copy()
-    values[:, :3] = values[small.shared_normals, :3]
+    feet, ties = footprints(weave, level), Ties(weave.fabric, level.fabric, level.owners)
+    small = level.fabric._replace(values=level.fabric.values.copy())
+    small.values[:, :3] = tied(small.values[:, :3], ties.normals())
     if small.has_uvs:
-        values[:, -2:] = _within_charts(weave, weave.fabric.corners[feet.faces, 0], values[:, -2:])
-    small = small._replace(values=values)
-    return [_mesh(strand, small, feet, key_changes, max_bones) for strand in weave.strands]
+        small.values[:, -2:] = hemmed(weave, small, feet.faces, ties.labels(weave.fabric.values[ties.pairs, -2:]))
+    rows = np.zeros(len(weave.fabric.values), np.int32)
+    rows[weave.fabric.corners] = np.concatenate([strand.mesh.corners for strand in weave.strands])
+    pair_faces = face_of_wedges(weave.fabric)[ties.pairs]
+
+    def continuous(strand: Strand, table: np.ndarray) -> np.ndarray:
+        """Ties for a corner attribute of one mesh."""
+        values = np.full((*ties.pairs.shape, table.shape[1]), np.nan, np.float32)
+        own = (pair_faces >= strand.faces.start) & (pair_faces < strand.faces.stop)
+        values[own] = table[rows[ties.pairs[own]]]
+        return ties.labels(values)
+
+    return [_mesh(strand, small, feet, partial(continuous, strand), key_changes, max_bones) for strand in weave.strands]
 
 
-def _within_charts(weave: Weave, wedges: np.ndarray, uvs: np.ndarray) -> np.ndarray:
-    """UVs held inside the bounds of the source's islands, so that none wraps round to the far side of its texture."""
-    held, charts = uvs.copy(), weave.charts
-    for axis, column in enumerate(weave.fabric.values[:, -2:].T):
-        low, high = column.copy(), column.copy()
-        np.minimum.at(low, charts, column)
-        np.maximum.at(high, charts, column)
-        held[:, axis] = np.clip(uvs[:, axis], low[charts[wedges]], high[charts[wedges]])
-    return held
-
-
-def _mesh(strand: Strand, small: Fabric, feet: Places, key_changes: KeyChanges, max_bones: int) -> Mesh:
+def _mesh(
+    strand: Strand,
+    small: Fabric,
+    feet: Places,
+    continuous: Callable[[np.ndarray], np.ndarray],
+    key_changes: KeyChanges,
+    max_bones: int,
+) -> Mesh:
     source = strand.mesh
     faces = np.flatnonzero((small.origins >= strand.faces.start) & (small.origins < strand.faces.stop))
     wedges, corners = used_rows(small.corners[faces], len(small.values))
@@ -46,7 +58,8 @@ def _mesh(strand: Strand, small: Fabric, feet: Places, key_changes: KeyChanges, 
     under, weights = feet.faces[wedges] - strand.first_face, feet.weights[wedges]
 
     def at_corners(table: np.ndarray) -> np.ndarray:
-        return _blend(table, source.corners[under], weights)
+        values = _blend(table, source.corners[under], weights)
+        return tied(values, np.searchsorted(wedges, continuous(table)[wedges])) if table.dtype.kind == "f" else values
 
     def at_points(table: np.ndarray) -> np.ndarray:
         return _blend(table, source.triangles[under[first]], weights[first])
@@ -71,15 +84,13 @@ def _mesh(strand: Strand, small: Fabric, feet: Places, key_changes: KeyChanges, 
         along = data["tangent"][:, :3]
         along[:] = unit(along - data["normal"] * (along * data["normal"]).sum(axis=1, keepdims=True))
         data["tangent"][:, 3:] = np.where(data["tangent"][:, 3:] < 0, -1, 1)
-    if strand.flat:
-        del data["normal"]
     keys = []
     for key in source.shape_keys:
         offsets = at_points(key.offsets)
         if key.name in key_changes:
             offsets += turn(back, key_changes[key.name][points])
         keys.append(ShapeKey(key.name, offsets, {name: at_corners(v) for name, v in key.corner_offsets.items()}))
-    return replace(
+    mesh = replace(
         source,
         points=positions,
         triangles=wedge_points[corners],
@@ -90,6 +101,7 @@ def _mesh(strand: Strand, small: Fabric, feet: Places, key_changes: KeyChanges, 
         shape_keys=tuple(keys),
         skin=source.skin and _blend_skin(source.skin, source.triangles[under[first]], weights[first], max_bones),
     )
+    return without_normals(mesh) if strand.flat else mesh
 
 
 def _blend(table: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

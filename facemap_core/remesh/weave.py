@@ -7,22 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
-from facemap_core.base.kernels import kernel
 from facemap_core.image.codec import EncodedImage
 from facemap_core.mesh.geometry import areas, bounding_sphere, components, islands, normal_matrix, transform, turn, unit
 from facemap_core.mesh.material import Material
-from facemap_core.mesh.normals import with_normals
+from facemap_core.mesh.normals import is_flat_shaded, with_normals, without_normals
 from facemap_core.mesh.types import Mesh
 from facemap_core.mesh.weld import unique_rows
 from facemap_core.mesh.world import is_mirrored, to_world
 from facemap_core.remesh import features
 from facemap_core.remesh.collapse import Tally
 from facemap_core.remesh.fabric import FREE, LOCKED, PINNED, Fabric
+from facemap_core.remesh.ties import SAME_NORMAL, SAME_VALUE, first_alike
 from facemap_core.remesh.topology import Topology
 
 _SAME_PLACE = 4e-6  # of the model's radius: a few steps of a 32-bit float
-_SAME_VALUE = 1e-5
-_SAME_NORMAL = 5e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Strand:
     """Where one mesh went in the fabric."""
 
     mesh: Mesh  # with normals
-    flat: bool  # it had no normals, and gets none
+    flat: bool  # its normals only guide the work, and are dropped at the end
     to_fabric: np.ndarray  # (4, 4) or (P, 4, 4)
     first_face: int
     first_point: int
@@ -74,6 +72,11 @@ class Weave:
     def charts(self) -> np.ndarray:
         """For each wedge, a label shared by all that it reaches without crossing a seam."""
         return islands(self.fabric.corners, len(self.fabric.values))
+
+    @cached_property
+    def materials(self) -> list[Material]:
+        """By part."""
+        return [material for strand in self.strands for material in strand.mesh.materials]
 
     @cached_property
     def key_names(self) -> list[str]:
@@ -109,8 +112,9 @@ def weave(
     offsets = np.cumsum([0, *sizes], dtype=np.int32)
     strands: list[Strand] = []
     for piece, world, offset in zip(pieces, worlds, offsets, strict=False):
-        flat, first = "normal" not in piece.mesh.corner_data, strands[-1].faces.stop if strands else 0
-        strands.append(Strand(with_normals(piece.mesh), flat, to_fabric @ world, first, int(offset)))
+        first, flat = strands[-1].faces.stop if strands else 0, is_flat_shaded(piece.mesh)
+        smooth = with_normals(without_normals(piece.mesh) if flat else piece.mesh)
+        strands.append(Strand(smooth, flat, to_fabric @ world, first, int(offset)))
 
     moving = any(piece.mesh.shape_keys or piece.mesh.skin for piece in pieces)
     motion = np.zeros((len(points), 0), np.float32)
@@ -147,7 +151,6 @@ def weave(
         corners,
         np.arange(len(corners), dtype=np.int32),
         wedge_points,
-        _first_alike(wedge_points, columns[0], np.full(3, _SAME_NORMAL, np.float32), len(points)),
         np.ascontiguousarray(np.hstack(columns), np.float32),
         np.maximum(gains, 1e-9).astype(np.float32),
         has_uvs,
@@ -207,11 +210,9 @@ def _wedges(strand: Strand, joined: np.ndarray, slopes: dict[EncodedImage, np.nd
         points, rows, slots = (key[first] for key in keys)
     # A tangent's direction follows from the UVs, so only its handedness makes a seam.
     data = {name: values[rows, 3:] if name == "tangent" else values[rows] for name, values in mesh.corner_data.items()}
-    slack = np.concatenate(
-        [np.full(v.shape[1], _SAME_NORMAL if n == "normal" else _SAME_VALUE) for n, v in data.items()]
-    )
+    slack = np.concatenate([np.full(v.shape[1], SAME_NORMAL if n == "normal" else SAME_VALUE) for n, v in data.items()])
     table = np.column_stack([*data.values(), slots]).astype(np.float32)
-    leaders = _first_alike(stand_ins[points], table, np.append(slack, 0).astype(np.float32), int(stand_ins.max()) + 1)
+    leaders = first_alike(stand_ins[points], table, np.append(slack, 0).astype(np.float32), int(stand_ins.max()) + 1)
     first, wedge = unique_rows(leaders)
     points, rows, slots = points[first], rows[first], slots[first]
     carry = normal_matrix(strand.to_fabric) * (-1 if is_mirrored(strand.to_fabric) else 1)  # to agree with the winding
@@ -230,23 +231,3 @@ def _wedges(strand: Strand, joined: np.ndarray, slopes: dict[EncodedImage, np.nd
 def _stacked(tables: list[np.ndarray]) -> np.ndarray:
     width = max(table.shape[1] for table in tables)
     return np.concatenate([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
-
-
-@kernel
-def _first_alike(points: np.ndarray, table: np.ndarray, slack: np.ndarray, point_count: int) -> np.ndarray:
-    """For each row, the first one on the same point whose columns are all within `slack`."""
-    latest, earlier = np.full(point_count, -1, np.int32), np.empty(len(points), np.int32)
-    first = np.empty(len(points), np.int32)
-    for item in range(len(points)):
-        other = latest[points[item]]
-        while other >= 0:
-            column = 0
-            while column < len(slack) and abs(table[item, column] - table[other, column]) <= slack[column]:
-                column += 1
-            if column == len(slack):
-                break
-            other = earlier[other]
-        if other < 0:
-            earlier[item], latest[points[item]], other = latest[points[item]], item, item
-        first[item] = other
-    return first
