@@ -1,9 +1,8 @@
-"""Finding the face on a surface of any orientation and scale, by looking at it from many sides."""
+"""Finding the face on a model or a capture of any orientation and scale, by looking at it from many sides."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass, replace
 
 import cv2
@@ -13,12 +12,10 @@ from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, silent
 from facemap_core.face.anchors import LANDMARK_NUMBERS, NAMES, Face
 from facemap_core.face.networks import DETECTOR_SIZE, Box, detect, fit_landmarks
-from facemap_core.image.colour import to_bytes
+from facemap_core.face.scenes import MeshScene, Painter, Scene, rolled
 from facemap_core.mesh.geometry import bounds
 from facemap_core.mesh.world import Surface
 from facemap_core.render.camera import Camera, axes_from
-from facemap_core.render.raster import Cutouts, Fragments
-from facemap_core.render.shading import CLAY, KEY_LIGHT, Renderer, lit
 
 _SIDES = ((0, 0), (180, 0), (90, 0), (270, 0), (0, 90), (0, -90))  # yaw and pitch
 _OBLIQUE_SIDES = tuple((yaw, pitch) for yaw in (45, 135, 225, 315) for pitch in (35, -35))
@@ -35,17 +32,16 @@ class _Sighting:
     score: float
 
 
-def find_face(surface: Surface, progress: Progress = silent) -> Face | None:
+def find_face(subject: Surface | Scene, progress: Progress = silent) -> Face | None:
     """The first face that holds up when seen from its own front, or None."""
-    if not surface.sphere[1] > 0:
+    scene = MeshScene(subject) if isinstance(subject, Surface) else subject
+    if not scene.sphere[1] > 0:
         return None
-    renderer = Renderer(surface)
-    looks = (True, False) if renderer.has_colour else (False,)  # paint can hide a face as well as make one
-    windows = list(_windows(surface))
-    plan = [(colour, sides, window) for sides in (_SIDES, _OBLIQUE_SIDES) for colour in looks for window in windows]
-    for step, (colour, sides, window) in enumerate(plan):
+    painters, windows = scene.painters(), list(_windows(scene))
+    plan = [(one, sides, window) for sides in (_SIDES, _OBLIQUE_SIDES) for one in painters for window in windows]
+    for step, (painter, sides, window) in enumerate(plan):
         progress("Finding the face", step / len(plan))
-        viewer = _Viewer(renderer, colour)
+        viewer = _Viewer(painter)
         cameras = [Camera.orbiting(window.centre, window.half_height, DETECTOR_SIZE, *s, window.axes) for s in sides]
         # Most files have the face towards +Z, and then one view is enough.
         for batch in (cameras[:1], cameras[1:]):
@@ -56,12 +52,11 @@ def find_face(surface: Surface, progress: Progress = silent) -> Face | None:
     return None
 
 
-def _windows(surface: Surface) -> Iterator[Camera]:
+def _windows(scene: Scene) -> Iterator[Camera]:
     """The whole model, then close-ups of its extremities, the likeliest to be a head first."""
-    centre, radius = surface.sphere
-    yield Camera.orbiting(centre, 0.9 * radius, DETECTOR_SIZE)
-    faces = np.random.default_rng(0).integers(len(surface.triangles), size=6000)
-    points = surface.points[surface.triangles[faces, 0]].astype(float)
+    (centre, radius), points = scene.sphere, scene.sample_points()
+    for middle, extent in (scene.sphere, *scene.cores()):
+        yield Camera.orbiting(middle, 0.9 * extent, DETECTOR_SIZE)
     for share, count in _CLOSE_UPS:
         reach = share * radius
         distance, spots = np.linalg.norm(points - centre, axis=1), []
@@ -76,20 +71,19 @@ def _windows(surface: Surface) -> Iterator[Camera]:
 
 @dataclass(frozen=True)
 class _Viewer:
-    renderer: Renderer
-    in_colour: bool
+    painter: Painter
 
     def glimpses(self, camera: Camera) -> list[tuple[float, Camera]]:
         """What may be a face at any of four rolls of this view: its score, and a camera that frames it upright."""
-        fragments = self.renderer.fragments(camera)
+        depths, pictures = self.painter.paint(camera, rolls=4)
         found = []
-        for turns, picture in enumerate(self._pictures(fragments, camera, rolls=4)):
-            rolled = _rolled(camera, turns * np.pi / 2)
+        for turns, picture in enumerate(pictures):
+            turned = rolled(camera, turns * np.pi / 2)
             for box in detect(np.rot90(picture, turns))[:1]:
-                if (depth := _depth_near(np.rot90(fragments.depth, turns), box.centre[None], box.size / 4)) is not None:
-                    centre = rolled.unproject(np.r_[box.centre, depth][None])[0]
-                    close = Camera(centre, rolled.axes, box.size * camera.pixel_size, _CLOSE_SIZE, _CLOSE_SIZE)
-                    found.append((box.score, _rolled(close, box.angle)))
+                if (depth := _depth_near(np.rot90(depths, turns), box.centre[None], box.size / 4)) is not None:
+                    centre = turned.unproject(np.r_[box.centre, depth][None])[0]
+                    close = Camera(centre, turned.axes, box.size * camera.pixel_size, _CLOSE_SIZE, _CLOSE_SIZE)
+                    found.append((box.score, rolled(close, box.angle)))
         return found
 
     def confirm(self, camera: Camera) -> Face | None:
@@ -110,15 +104,12 @@ class _Viewer:
 
     def measure(self, face: Face) -> Face:
         """The median of several frontal views, without the see-through cards (lashes, hair) that cover the skin."""
-        bare = copy(self.renderer)
-        bare.cutouts = Cutouts.of(bare.surface, least_cutoff=0.98)
-        views = parallel_map(replace(self, renderer=bare)._look, [face.camera(_CLOSE_SIZE, *v) for v in _FINAL_VIEWS])
+        views = parallel_map(_Viewer(self.painter.bare())._look, [face.camera(_CLOSE_SIZE, *v) for v in _FINAL_VIEWS])
         faces = [seen.face for seen in views if seen] or [face]
         return Face({name: np.median([other.anchors[name] for other in faces], axis=0) for name in NAMES})
 
     def _look(self, camera: Camera) -> _Sighting | None:
-        fragments = self.renderer.fragments(camera)
-        (picture,) = self._pictures(fragments, camera)
+        depth, (picture,) = self.painter.paint(camera, rolls=1)
         boxes = detect(cv2.resize(picture, (DETECTOR_SIZE,) * 2, interpolation=cv2.INTER_AREA))
         if not boxes:
             return None
@@ -127,29 +118,11 @@ class _Viewer:
         box = Box.around(points, presence)
         points, presence = fit_landmarks(picture, box)
         pixels = points[list(LANDMARK_NUMBERS.values()), :2]
-        depths = _depth_near(fragments.depth, pixels, box.size / 10)
+        depths = _depth_near(depth, pixels, box.size / 10)
         if presence < 0.5 or depths is None:
             return None
         face = Face(dict(zip(NAMES, camera.unproject(np.c_[pixels, depths]), strict=True)))
         return _Sighting(face, first.score) if face.size > 4 * camera.pixel_size else None
-
-    def _pictures(self, fragments: Fragments, camera: Camera, rolls: int = 1) -> Iterator[np.ndarray]:
-        """The view lit from above, for each quarter turn of what "above" is."""
-        normals = self.renderer.normals(fragments, camera)
-        albedo = CLAY
-        if self.in_colour and len(normals):
-            albedo = self.renderer.albedo(*fragments.hits)[:, :3]
-            albedo = albedo * np.clip(0.3 / (np.median(albedo.max(axis=1)) + 1e-6), 1, 6)  # expose for dark skin
-        for turns in range(rolls):
-            light = camera.axes @ (KEY_LIGHT @ _rolled(camera, turns * np.pi / 2).axes)
-            yield fragments.picture(to_bytes(np.maximum(lit(albedo, normals, light), 0) ** (1 / 2.2)), 60)
-
-
-def _rolled(camera: Camera, angle: float) -> Camera:
-    """The camera turned clockwise, so that its picture turns the other way."""
-    right, up, _ = camera.axes
-    cos, sin = np.cos(angle), np.sin(angle)
-    return replace(camera, axes=axes_from(cos * right - sin * up, sin * right + cos * up))
 
 
 def _depth_near(depth: np.ndarray, pixels: np.ndarray, reach: float) -> np.ndarray | None:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from facemap_core.base.progress import Progress
 from facemap_core.face.anchors import Face
 from facemap_core.options.compare import CompareOptions
-from facemap_core.pipelines.inputs import Subject
+from facemap_core.pipelines.captures import Capture, subject_of
 from facemap_core.report.looks import Look, MeshLook
+from facemap_core.report.splat_looks import SplatLook
 
 
 class Comparable(NamedTuple):
@@ -20,6 +21,8 @@ class Comparable(NamedTuple):
 
 
 def open_comparable(thing: Any, options: CompareOptions, progress: Progress) -> Comparable:
-    """`thing` is any Source, or a task's result that has a `model`."""
-    subject = Subject(getattr(thing, "model", thing), options, progress)
+    """`thing` is any Source, or a task's result that has a `model` or `splats`."""
+    subject = subject_of(getattr(thing, "model", getattr(thing, "splats", thing)), options, progress)
+    if isinstance(subject, Capture):
+        return Comparable(SplatLook(subject.splats), subject.files, lambda: subject.face)
     return Comparable(MeshLook(subject.model, subject.surface), subject.files, lambda: subject.face)

@@ -22,6 +22,7 @@ from facemap_core.pipelines.inputs import Source, task
 from facemap_core.report.compare_page import compare_page
 from facemap_core.report.comparison import REST, draw_scenes, heat_tops, region_errors
 from facemap_core.report.looks import Look
+from facemap_core.report.splat_looks import on_equal_terms
 
 FORMAT_VERSION = 1
 MOST_OTHERS = 16
@@ -64,7 +65,7 @@ def compare(
         if path:
             check_output(path, suffixes=_SUFFIXES)
         opened = [open_comparable(t, settings, silent if i else span(report, 0, 0.2)) for i, t in enumerate(things)]
-        looks = [thing.look for thing in opened]
+        looks = on_equal_terms([thing.look for thing in opened])
         for title, look in zip(names[1:], looks[1:], strict=True):
             with naming(title):
                 _check_overlap(looks[0], look)

@@ -15,11 +15,14 @@ from facemap_core.face.anchors import Face
 from facemap_core.face.picture import PictureFace, find_faces
 from facemap_core.image.codec import PICTURE_SUFFIXES, decode_picture
 from facemap_core.options.face import LandmarkOptions
-from facemap_core.pipelines.inputs import Source, Subject, task
+from facemap_core.pipelines.captures import SplatSource, subject_of
+from facemap_core.pipelines.inputs import task
 
 
-def landmarks(source: Source | np.ndarray, *, progress: Progress | None = None, **options: Any) -> Face | PictureFace:
-    """Find the face on a model, or the largest one in a picture (a file, or 8-bit RGB pixels).
+def landmarks(
+    source: SplatSource | np.ndarray, *, progress: Progress | None = None, **options: Any
+) -> Face | PictureFace:
+    """Find the face on a model or on splats, or the largest one in a picture (a file, or 8-bit RGB pixels).
 
     `options` are the fields of LandmarkOptions.
 
@@ -33,7 +36,7 @@ def landmarks(source: Source | np.ndarray, *, progress: Progress | None = None, 
         if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in PICTURE_SUFFIXES:
             with naming(source):
                 return _largest_face(decode_picture(read_bytes(Path(source))), settings)
-        subject = Subject(source, settings, report)
+        subject = subject_of(source, settings, report)
         with subject.named_in_errors():
             return subject.face
 

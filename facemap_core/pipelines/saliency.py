@@ -14,12 +14,15 @@ from facemap_core.base.files import PathLike, check_output, write_files
 from facemap_core.base.progress import Progress, span
 from facemap_core.face.anchors import Face
 from facemap_core.formats.files import MODEL_SUFFIXES, encode
+from facemap_core.formats.splats import encode_splats
 from facemap_core.image.codec import PICTURE_SUFFIXES, encode_picture
 from facemap_core.image.colour import to_bytes
+from facemap_core.mesh.gaussians import Gaussians
 from facemap_core.mesh.types import Model
 from facemap_core.mesh.world import per_mesh
 from facemap_core.options.face import SaliencyOptions
-from facemap_core.pipelines.inputs import Source, Subject, task
+from facemap_core.pipelines.captures import Capture, SplatSource, subject_of
+from facemap_core.pipelines.inputs import Subject, task
 from facemap_core.render.uv_maps import uv_maps
 from facemap_core.report.heat_map import heat_map
 
@@ -39,40 +42,56 @@ class Saliency:
         return [mesh.point_data[ATTRIBUTE][:, 0] for mesh in self.model.meshes]
 
 
+@dataclass(frozen=True, eq=False)
+class SplatSaliency:
+    splats: Gaussians
+    values: list[np.ndarray]  # one array, with a value from 0 to 1 per splat
+    face: Face
+    files: tuple[Path, ...]
+
+
 def saliency(
-    source: Source,
+    source: SplatSource,
     output: PathLike | None = None,
     *,
     picture: PathLike | None = None,
     progress: Progress | None = None,
     **options: Any,
-) -> Saliency:
+) -> Saliency | SplatSaliency:
     """Map how visible a flaw is at each point of a head.
 
-    `output` is a model, which gets a vertex attribute, or an image in UV space. `picture` is a heat map of the head
-    from three sides. `options` are the fields of SaliencyOptions.
+    `output` is a model, which gets a vertex attribute, or an image in UV space; for splats it is a PLY. `picture` is a
+    heat map of the head from three sides. `options` are the fields of SaliencyOptions.
 
         saliency("head.glb", "map.ply", picture="map.png", kind="geometry").values
     """
     settings = SaliencyOptions(**options)
     with task(progress) as report:
-        subject = Subject(source, settings, span(report, 0, 0.7))
-        for path, suffixes in ((output, _OUTPUT_SUFFIXES), (picture, PICTURE_SUFFIXES)):
+        subject = subject_of(source, settings, span(report, 0, 0.7))
+        kinds = (".ply",) if isinstance(subject, Capture) else _OUTPUT_SUFFIXES
+        for path, suffixes in ((output, kinds), (picture, PICTURE_SUFFIXES)):
             if path is not None:
                 check_output(Path(path), subject.files, suffixes)
         if output is not None and picture is not None and Path(output).resolve() == Path(picture).resolve():
             raise InputError(f"{output}: is both the output and the picture; give them different names")
         with subject.named_in_errors():
             values = subject.saliency(settings.kind)
-            report("Drawing", 0.7)
-            files = {}
-            if output is not None and Path(output).suffix.lower() in PICTURE_SUFFIXES:
-                files = _uv_images(subject, values, Path(output), settings.size)
-        model = _with_attribute(subject.model, values)
-        if output is not None and not files:
-            files = encode(model, Path(output))
+        report("Drawing", 0.7)
+        files: dict[Path, bytes] = {}
         if picture is not None:
-            files[Path(picture)] = encode_picture(heat_map(subject.surface, subject.face, values), Path(picture).suffix)
+            drawn = subject.splats if isinstance(subject, Capture) else subject.surface
+            files[Path(picture)] = encode_picture(heat_map(drawn, subject.face, values), Path(picture).suffix)
+        if isinstance(subject, Capture):
+            if output is not None:
+                files = {Path(output): encode_splats(subject.splats, Path(output), {ATTRIBUTE: values})} | files
+            write_files(files, subject.files)
+            return SplatSaliency(subject.splats, [values], subject.face, tuple(files))
+        model = _with_attribute(subject.model, values)
+        if output is not None and Path(output).suffix.lower() in PICTURE_SUFFIXES:
+            with subject.named_in_errors():
+                files = _uv_images(subject, values, Path(output), settings.size) | files
+        elif output is not None:
+            files = encode(model, Path(output)) | files
         write_files(files, subject.files)
         return Saliency(model, subject.face, tuple(files))
 

@@ -1,0 +1,1 @@
+"""Making Gaussian splats from a surface, reducing a capture, and refining either."""

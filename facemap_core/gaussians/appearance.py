@@ -1,0 +1,53 @@
+"""How a surface is to look as splats, which no viewer lights."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from facemap_core.image.colour import to_srgb
+from facemap_core.mesh.geometry import interpolate, unit
+from facemap_core.mesh.world import Surface
+from facemap_core.render.camera import Camera
+from facemap_core.render.shading import Renderer
+
+_TEXTURE_SIZE = 2048
+# Directions, each times its strength: a key from above +Z, a fill, and one from behind.
+_LIGHTS = np.array([[-0.27, 0.36, 0.6], [0.22, 0.0, 0.1], [0.1, 0.3, -0.4]], np.float32)
+_AMBIENT = 0.25
+
+
+class Appearance:
+    """The surface's base colour, which is the same from every side, with or without a light baked in."""
+
+    def __init__(self, surface: Surface, light: str = "auto") -> None:
+        """`light` is "none", "studio", or "auto": studio for a surface without texture or vertex colours."""
+        self.surface, self.renderer = surface, Renderer(surface, _TEXTURE_SIZE)
+        painted = surface.colours is not None or any(material.colour_texture for material in surface.materials)
+        self._lit = light == "studio" or (light == "auto" and not painted)
+        firsts = np.unique(surface.face_materials, return_index=True)[1]
+        self.at(firsts, np.full((len(firsts), 3), 1 / 3))  # decodes each texture before threads can race to
+
+    def normals(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return unit(interpolate(self.surface.normals, self.surface.corners.take(triangle, axis=0), weights))
+
+    def at(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(N, 4) sRGB and the material's alpha, at places on the surface."""
+        colours = self.renderer.albedo(triangle, weights)
+        if self._lit:
+            strength = np.maximum(self.normals(triangle, weights) @ _LIGHTS.T, 0) @ np.ones(3, np.float32)
+            colours[:, :3] *= (_AMBIENT + strength)[:, None]
+        encoded = to_srgb(colours)
+        encoded[:, 3] = colours[:, 3]
+        return encoded
+
+    def image(self, camera: Camera, samples: int = 2) -> np.ndarray:
+        """(4, H, W) premultiplied sRGB and alpha, from `samples`² samples a pixel."""
+        fine = replace(camera, width=camera.width * samples, height=camera.height * samples)
+        fragments = self.renderer.fragments(fine)
+        colours = self.at(*fragments.hits)
+        colours[:, 3] = 1
+        image = cv2.resize(fragments.picture(colours), (camera.width, camera.height), interpolation=cv2.INTER_AREA)
+        return np.ascontiguousarray(np.moveaxis(image, -1, 0))
