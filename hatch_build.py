@@ -31,6 +31,7 @@ SOURCES = (
             "mediapipe-*.dist-info/LICENSE",
             "mediapipe/modules/face_detection/face_detection_short_range.tflite",
             "mediapipe/modules/face_landmark/face_landmark.tflite",
+            "mediapipe/modules/iris_landmark/iris_landmark.tflite",
         ),
     ),
     Source(

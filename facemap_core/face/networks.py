@@ -1,4 +1,4 @@
-"""MediaPipe's face detector and 468-point landmark model, run by OpenCV on 8-bit RGB pictures."""
+"""MediaPipe's face detector, 468-point landmark model and eye model, run by OpenCV on 8-bit RGB pictures."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from facemap_core.base.files import third_party
 DETECTOR_SIZE = 128
 LANDMARK_SIZE = 192
 _CROP_MARGIN = 1.5  # the landmark model wants a quarter of the face's size free on each side
+_EYE_SIZE = 64
+_EYE_MARGIN = 2.3  # the eye model wants this many eye widths
 _loaded = threading.local()  # a network holds its input, so each thread needs its own
 
 
@@ -59,6 +61,17 @@ def fit_landmarks(picture: np.ndarray, box: Box) -> tuple[np.ndarray, float]:
     points = points.reshape(-1, 3).astype(float)
     depth = points[:, 2] * box.size * _CROP_MARGIN / LANDMARK_SIZE
     return np.c_[points[:, :2] @ to_picture[:, :2].T + to_picture[:, 2], depth], float(_sigmoid(presence).item())
+
+
+def fit_eyelids(picture: np.ndarray, outer: np.ndarray, inner: np.ndarray, left: bool) -> np.ndarray:
+    """(16, 2) pixels around the subject's left or right eye, from rough corners: the lower lid, then the upper."""
+    dx, dy = outer - inner if left else inner - outer
+    box = Box((outer + inner) / 2, float(np.hypot(dx, dy)), float(np.arctan2(dy, dx)), 1.0)
+    patch, to_picture = crop(picture, box, _EYE_MARGIN, _EYE_SIZE)
+    patch = patch[:, ::-1] if left else patch  # the model knows right eyes only
+    (points,) = _run("iris_landmark", patch / np.float32(255), "output_eyes_contours_and_brows")
+    x, y = points.reshape(-1, 3)[[*range(9), *range(15, 8, -1)], :2].astype(float).T
+    return np.c_[_EYE_SIZE - x if left else x, y] @ to_picture[:, :2].T + to_picture[:, 2]
 
 
 def crop(picture: np.ndarray, box: Box, margin: float, size: int) -> tuple[np.ndarray, np.ndarray]:
