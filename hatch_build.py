@@ -47,6 +47,16 @@ SOURCES = (
     ),
 )
 
+# What training/ shapes its heads with. No build fetches or ships these.
+_FEATURES = ("cheek", "chin", "eyebrows", "eyes", "forehead", "head", "mouth", "nose")
+IDENTITY_TARGETS = SOURCES[1]._replace(
+    members=(
+        "anny/data/mpfb2/LICENSE.md",
+        "anny/data/mpfb2/targets/macrodetails/[ac][fsa]*-*male-[oyc]*.target.gz",  # by origin, sex and age; no babies
+        *(f"anny/data/mpfb2/targets/{feature}/*.target.gz" for feature in _FEATURES),
+    )
+)
+
 # One fixed wheel on every platform, so that one hash pins it. Nothing in it is run.
 WHEEL_CHOICE = ("--only-binary=:all:", "--python-version=3.11", "--platform=manylinux_2_28_x86_64")
 
