@@ -70,7 +70,7 @@ class Answers:
             return _trials(database, "token = ?", token)[0]
 
     def trial(self, token: str) -> Trial | None:
-        with self._transaction() as database:
+        with self._transaction("DEFERRED") as database:
             return next(iter(_trials(database, "token = ?", token)), None)
 
     def record(self, token: str, answer: float, milliseconds: int) -> None:
@@ -83,15 +83,15 @@ class Answers:
             )
 
     def answered(self) -> list[Trial]:
-        with self._transaction() as database:
+        with self._transaction("DEFERRED") as database:
             return _trials(database, "answer IS NOT NULL")
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, locking: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database, database:
                 database.execute("PRAGMA synchronous = EXTRA")  # a commit is on the disk, not only with the system
-                database.execute("BEGIN IMMEDIATE")
+                database.execute(f"BEGIN {locking}")
                 if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                     for statement in _SCHEMA:
                         database.execute(statement)

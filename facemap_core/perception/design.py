@@ -65,12 +65,14 @@ class Design:
         if pairs >= self.options.trials:
             return (chance.choice(stage),) if len(history) - pairs < self.options.ratings else None
         if self.options.method == "quest":
-            stage = _at_thresholds(stage, thresholds(history, _level_ranges(stage)), chance)
+            stage = _at_thresholds(stage, history, chance)
         detecting = pairs % _DETECTION_EVERY == 0
-        seen = [item for trial in history if is_detection(trial.items) == detecting for item in trial.items]
+        seen = [item for trial in history if _is_detection(trial.items) == detecting for item in trial.items]
         first = _least_seen(stage, seen, chance)
         # Two sites under one distortion give the cleanest comparison; other pairs tie the distortions together.
         others = [item for item in stage if _condition(item) != _condition(first)]
+        if self.options.show == "views":  # there is room for one reference only
+            others = [item for item in others if item.reference == first.reference]
         alike = [item for item in others if item.distortion == first.distortion]
         others = alike if alike and chance.random() < 0.5 else others
         pair = [first, _least_seen(others, [*seen, first], chance) if others and not detecting else first.undistorted]
@@ -78,35 +80,22 @@ class Design:
         return tuple(pair)
 
 
-def is_detection(items: Sequence[Item]) -> bool:
+def _is_detection(items: Sequence[Item]) -> bool:
     return any(item.distortion == REFERENCE for item in items)
 
 
-def thresholds(history: Sequence[Answered], ranges: dict[str, tuple[int, int]]) -> dict[str, float]:
-    """One observer's threshold for each distortion, given its lowest and highest level."""
-    answers = defaultdict(list)
-    for items, answer in history:
-        if is_detection(items):
-            distorted = max(items, key=lambda item: item.level)
-            answers[distorted.distortion].append((distorted.level, items[int(answer)] is not distorted))
-    return {name: threshold(answers[name], *levels) for name, levels in ranges.items()}
-
-
-def _level_ranges(items: Sequence[Item]) -> dict[str, tuple[int, int]]:
-    return {name: (levels[0], levels[-1]) for name, levels in _levels(items).items()}
-
-
-def _levels(items: Sequence[Item]) -> dict[str, list[int]]:
-    levels = defaultdict(set)
+def _at_thresholds(items: list[Item], history: Sequence[Answered], chance: random.Random) -> list[Item]:
+    """The items at the level nearest each threshold, rounded at random so that both neighbours get trials."""
+    detections, levels, chosen = defaultdict(list), defaultdict(set), {}
+    for shown, answer in history:
+        if _is_detection(shown):
+            distorted = max(shown, key=lambda item: item.level)
+            detections[distorted.distortion].append((distorted.level, shown[int(answer)] is not distorted))
     for item in items:
         levels[item.distortion].add(item.level)
-    return {name: sorted(found) for name, found in levels.items()}
-
-
-def _at_thresholds(items: list[Item], estimates: dict[str, float], chance: random.Random) -> list[Item]:
-    """The items at the level nearest each threshold, rounded at random so that both neighbours get trials."""
-    aims = {name: estimate + chance.uniform(-0.5, 0.5) for name, estimate in estimates.items()}
-    chosen = {name: min((abs(at - aims[name]), at) for at in levels)[1] for name, levels in _levels(items).items()}
+    for name, found in levels.items():
+        aim = threshold(detections[name], min(found), max(found)) + chance.uniform(-0.5, 0.5)
+        chosen[name] = min((abs(level - aim), level) for level in found)[1]
     return [item for item in items if item.level == chosen[item.distortion]]
 
 

@@ -40,7 +40,7 @@ def _scores(axes: Any, scale: Scale) -> None:
         if scores[0].jod_low is not None:
             axes.hlines(y, [s.jod_low for s in scores], [s.jod_high for s in scores], marks[-1].get_color())
     if scale.group_column:
-        axes.legend(marks, groups, title=scale.group_column)
+        axes.legend(marks, groups, title=scale.group_column, loc="lower right")
     _label(axes, list(row), "Quality (JOD); 1 JOD is a preference of 75%", f"Scores from {scale.trials:,} trials")
 
 

@@ -93,5 +93,5 @@ def _scores(
     low = high = [None] * len(names)
     if options.bootstrap:
         tail = (1 - options.confidence) / 2
-        low, high = np.quantile(fits[1:], (tail, 1 - tail), axis=0).round(6).tolist()
+        low, high = np.quantile(fits[1:], (tail, 1 - tail), axis=0, method="hazen").round(6).tolist()
     return [Score(*row, group) for row in zip(names, fits[0].round(6).tolist(), low, high, strict=True)]

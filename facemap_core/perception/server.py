@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import io
 import ipaddress
 import logging
 import socket
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from PIL import Image
-
-from facemap_core.base.errors import InputError
+from facemap_core.base.errors import InputError, naming
+from facemap_core.base.files import read_bytes
+from facemap_core.image.codec import decode_picture, encode_picture
 from facemap_core.options.study import ServeOptions
 from facemap_core.perception.answers import Answers, Trial
 from facemap_core.perception.design import Design
@@ -103,11 +103,10 @@ def create_app(manifest: Manifest, design: Design, answers: Answers) -> Any:
     def picture(token: str, side: int, role: str) -> Any:
         items = known(token).items
         item = items[side] if side < len(items) else flask.abort(404)
-        stream = io.BytesIO()
-        with Image.open(manifest.picture(getattr(item, role))) as view:
-            box = None if item.x is None or item.y is None else (item.x, item.y, item.x + PATCH, item.y + PATCH)
-            view.crop(box).save(stream, "PNG", compress_level=1)
-        return flask.Response(stream.getvalue(), mimetype="image/png")
+        path = manifest.picture(getattr(item, role))
+        return flask.Response(
+            path.read_bytes() if item.x is None else _patch(path, item.x, item.y), mimetype="image/png"
+        )
 
     return app
 
@@ -126,6 +125,12 @@ def serve_app(app: Any, options: ServeOptions, ready: Callable[[str], None]) -> 
         host = f"[{options.host}]" if family == socket.AF_INET6 else options.host
         ready(f"http://{host}:{listener.getsockname()[1]}/")
         server.run()
+
+
+@lru_cache(4096)
+def _patch(path: Path, x: int, y: int) -> bytes:
+    with naming(path):
+        return encode_picture(decode_picture(read_bytes(path))[y : y + PATCH, x : x + PATCH])
 
 
 def is_loopback(host: str) -> bool:

@@ -7,6 +7,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -50,7 +51,7 @@ class Table:
         return values
 
     def numbers(self, name: str) -> np.ndarray:
-        return np.array(self.parsed(name, _number, "a number"))
+        return np.array(self.parsed(name, parse_number, "a number"))
 
 
 def read_table(path: Path, expected: Iterable[str]) -> Table:
@@ -128,11 +129,13 @@ def coded(labels: Sequence[str]) -> tuple[list[str], np.ndarray]:
 
 
 def _cell(text: str) -> str:
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())
+    if len(text) > 1 and text[0] == text[-1] == '"':  # Excel takes quotes that follow a space for part of the text
+        text = text[1:-1]
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _number(text: str) -> float | None:
+def parse_number(text: str) -> float | None:
     try:
         value = float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

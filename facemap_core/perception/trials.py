@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from facemap_core.base.errors import InputError, naming
-from facemap_core.perception.tables import Table, column_key, label_key, plain_number, read_table
+from facemap_core.perception.tables import Table, column_key, parse_number, plain_number, read_table
 
 REFERENCE = "ref"
 """The part and the distortion of an undistorted stimulus."""
@@ -18,7 +18,9 @@ REFERENCE = "ref"
 ANSWER = "is_A_selected"
 OBSERVER = ("observer", "participant", "subject")
 KNOWN_COLUMNS = (ANSWER, *OBSERVER, "scene", "condition_A", "condition_B", "part_A", "part_B")
-_ANSWERS = dict.fromkeys(("1", "true", "yes", "y", "a"), True) | dict.fromkeys(("0", "false", "no", "n", "b"), False)
+_ANSWERS: dict[object, bool] = dict.fromkeys((1, "true", "yes", "y", "a"), True) | dict.fromkeys(
+    (0, "false", "no", "n", "b"), False
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +39,9 @@ class Trials:
 
     @property
     def paired(self) -> list[str]:
-        """The names that have an _A and a _B column in any table."""
-        names = dict.fromkeys(name for table in self.tables.values() for name in table.columns)
-        return [name[:-2] for name in names if name.endswith("_a") and f"{name[:-2]}_b" in names]
+        """The names that have an _A or a _B column in any table. One that lacks its partner is missed when read."""
+        names = (name for table in self.tables.values() for name in table.columns)
+        return list(dict.fromkeys(name[:-2] for name in names if name.endswith(("_a", "_b"))))
 
     def has(self, name: str) -> bool:
         return all(column_key(name) in table.columns for table in self.tables.values())
@@ -62,7 +64,7 @@ class Trials:
         answers = []
         for path, table in self.tables.items():
             with naming(path):
-                answers += table.parsed(ANSWER, lambda cell: _ANSWERS.get(label_key(cell)), "1 or 0")
+                answers += table.parsed(ANSWER, _answer, "1 or 0")
         return np.array(answers)
 
     def conditions(self, by: Sequence[str]) -> list[str]:
@@ -77,3 +79,7 @@ class Trials:
         # The reference is one condition, whatever level its rows give it.
         reference, kinds = "_".join([REFERENCE] * len(by)), self.column(f"distortion_{side}")
         return [reference if kind.casefold() == REFERENCE else name for name, kind in zip(names, kinds, strict=True)]
+
+
+def _answer(cell: str) -> bool | None:
+    return _ANSWERS.get(cell.casefold(), _ANSWERS.get(parse_number(cell)))

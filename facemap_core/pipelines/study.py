@@ -10,6 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from tqdm import tqdm
+
 from facemap_core.base.errors import InputError
 from facemap_core.base.files import PathLike, check_output, write_files
 from facemap_core.base.progress import Progress, silent
@@ -63,7 +65,7 @@ def serve(folder: PathLike, *, ready: Callable[[str], None] | None = None, **opt
             ready(address)
         else:
             exposed = "" if is_loopback(settings.host) else " Anybody on the network can see the pictures and answer."
-            print(f"The study is at {address} until Ctrl+C.{exposed}", file=sys.stderr, flush=True)
+            tqdm.write(f"The study is at {address} until Ctrl+C.{exposed}", sys.stderr)  # clear of any progress bar
 
     serve_app(app, settings, begin)
 
