@@ -38,6 +38,8 @@ def show_level(objects: Iterable[bpy.types.Object], level: int) -> None:
     for number, members in levels.items():
         for obj in members:
             obj.hide_set(number != level)
+            if not obj.library:
+                obj.hide_render = number != level
             obj.select_set(number == level)
             if number == level and split_name(obj.name)[0] == active:
                 layer.objects.active = obj

@@ -46,7 +46,7 @@ class TaskOperator(bpy.types.Operator):
     wording: ClassVar[dict[str, tuple[str, str]]] = {}  # field -> label and tooltip, where the help does not suit
     panel_defaults: ClassVar[dict[str, Any]] = {}  # where the panel starts from other values than a script
 
-    running: ClassVar[tuple[str, Step] | None] = None  # the label and the progress of the task that a button started
+    running: ClassVar[Step | None] = None  # the progress of the task that a button started
 
     def work(self, context: bpy.types.Context) -> Work:
         """Yield each Job, to get its result back, and return the line to report. Raise InputError to refuse."""
@@ -117,7 +117,7 @@ class TaskOperator(bpy.types.Operator):
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if TaskOperator.running:
-            self.report({"WARNING"}, f"{TaskOperator.running[0]} is still working; wait, or press Esc")
+            self.report({"WARNING"}, "FaceMap is still working; wait, or press Esc")
             return {"CANCELLED"}
         self.take_settings(context)
         self._begin()
@@ -216,10 +216,9 @@ class TaskOperator(bpy.types.Operator):
         self._show_progress(context, None)
 
     def _show_progress(self, context: bpy.types.Context, step: Step | None) -> None:
-        now = step and (self.bl_label, step)
-        if now == TaskOperator.running:
+        if step == TaskOperator.running:
             return
-        TaskOperator.running = now
+        TaskOperator.running = step
         if context.workspace:
             context.workspace.status_text_set(step and f"{self.bl_label}: {step.stage}, {step.done:.0%}. Esc stops it")
         for window in context.window_manager.windows:

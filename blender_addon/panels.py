@@ -24,9 +24,7 @@ class FACEMAP_PT_main(SidebarPanel):
     def draw(self, context: bpy.types.Context) -> None:
         column = self.layout.column()
         if running := TaskOperator.running:
-            name, step = running
-            column.progress(factor=step.done, text=step.stage)
-            column.label(text=f"Esc stops {name}", icon="EVENT_ESC")
+            column.progress(factor=running.done, text=running.stage)  # one row, so that nothing below it jumps
         elif objects := selected_meshes(context):
             what = objects[0].name if len(objects) == 1 else f"{len(objects)} meshes"
             column.label(text=f"{what}: {triangle_count(objects):,} triangles", icon="MESH_DATA", translate=False)

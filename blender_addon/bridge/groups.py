@@ -75,6 +75,13 @@ def set_group(obj: bpy.types.Object, name: str, weights: np.ndarray) -> None:
 
 def _memberships(data: bpy.types.Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each membership's vertex, group and weight, in the order of the vertices."""
-    rows = [(vertex.index, member.group, member.weight) for vertex in data.vertices for member in vertex.groups]
-    table = np.array(rows, np.float64).reshape(-1, 3)
-    return table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
+    whole, groups, weights, ends = bmesh.new(), [], [], [0]
+    whole.from_mesh(data, face_normals=False, vertex_normals=False)  # twice as fast as going through `data.vertices`
+    layer = whole.verts.layers.deform.verify()
+    for vertex in whole.verts:
+        members = vertex[layer]
+        groups += members.keys()
+        weights += members.values()
+        ends.append(len(groups))
+    whole.free()
+    return np.repeat(np.arange(len(ends) - 1), np.diff(ends)), np.array(groups, np.int32), np.array(weights, np.float32)

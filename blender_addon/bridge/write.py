@@ -17,7 +17,7 @@ from .materials import Materials
 from .mirror import closed_at_mirrors
 from .read import slot_materials, travelling_names
 
-_MANY_CORNERS = 300_000  # past this, normals that follow a deformation take seconds to encode
+_MANY_CORNERS = 300_000  # past this, normals that follow a deformation are slow to encode
 
 
 def write_mesh(obj: bpy.types.Object, original: Mesh, mesh: Mesh) -> tuple[bpy.types.Mesh, bool]:
@@ -40,7 +40,7 @@ def write_mesh(obj: bpy.types.Object, original: Mesh, mesh: Mesh) -> tuple[bpy.t
     if "normal" in mesh.corner_data:
         normals = mesh.corner_data["normal"].take(corner_rows, axis=0)
         if not kept or not np.array_equal(normals, original.corner_data.get("normal", ())):
-            _write_normals(data, normals, deforms=bool(source.shape_keys or obj.modifiers))
+            _write_normals(data, normals, obj)
     data.update()
     return data, not kept
 
@@ -137,8 +137,11 @@ def _choose_layers(data: bpy.types.Mesh, source: bpy.types.Mesh) -> None:
             setattr(data.color_attributes, role, name if name in names else names[0])
 
 
-def _write_normals(data: bpy.types.Mesh, normals: np.ndarray, deforms: bool) -> None:
-    if bpy.app.version >= (4, 5) and len(normals) > _MANY_CORNERS and not deforms:
-        write_attribute(data, "custom_normal", "FLOAT_VECTOR", "CORNER", normals)
-    else:
-        data.normals_split_custom_set(normals)
+def _write_normals(data: bpy.types.Mesh, normals: np.ndarray, obj: bpy.types.Object) -> None:
+    if len(normals) > _MANY_CORNERS:
+        if not obj.data.has_custom_normals:
+            return  # on so dense a mesh, Blender's own are as good
+        if bpy.app.version >= (4, 5) and not (obj.data.shape_keys or obj.modifiers):
+            write_attribute(data, "custom_normal", "FLOAT_VECTOR", "CORNER", normals)
+            return
+    data.normals_split_custom_set(normals)

@@ -133,7 +133,8 @@ class FACEMAP_OT_make_lods(LodOperator):
             subtype="FACTOR",
         ),
         "targets": bpy.props.StringProperty(
-            name="Or List", description="Each LOD's target, with spaces between, such as 8000 3000 1200. Used if filled"
+            name="Custom",
+            description="Each LOD's target, with spaces between, such as 8000 3000 1200. Replaces Levels and Step",
         ),
     }
 
@@ -157,7 +158,7 @@ class FACEMAP_OT_make_lods(LodOperator):
 
 
 class FACEMAP_OT_show_lod(bpy.types.Operator):
-    """Show this level of the selected character, and hide its other levels"""
+    """Show this level of the selected character, and hide its other levels, in the viewport and in renders"""
 
     bl_idname = "facemap.show_lod"
     bl_label = "Show LOD"

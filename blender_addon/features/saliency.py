@@ -33,7 +33,7 @@ class FACEMAP_OT_saliency(TaskOperator):
     bl_label = "Saliency"
     task_options = SaliencyOptions
     wording: ClassVar = {
-        "kind": ("Flaws In", "Flaws in the shape show most on the nose and lips, and flaws in the texture on the eyes"),
+        "kind": ("Map For", "Flaws in the shape show most on the nose and lips, and flaws in the texture on the eyes"),
         "size": ("Image Size", "Width and height in pixels of the image that is stored for each UV layout"),
     }
     extra: ClassVar = {
@@ -58,7 +58,8 @@ class FACEMAP_OT_saliency(TaskOperator):
                 paint_heat(obj.data, colours + painted(mesh, "LOCK").round()[:, None] * (_LOCK_COLOUR - colours))
         if self.heat_map:
             show_heat()
-        names = [_store(f"{GROUP} {image.name or users[0][0].name}", image) for image in images]
+        title = f"{GROUP} {max(character.model.meshes, key=lambda mesh: len(mesh.points)).name}"
+        names = [_store(f"{title} {n} {image.name}" if n else title, image) for n, image in enumerate(images)]
         return f"Stored the vertex group '{GROUP}'" + (
             f" and the image '{names[0]}'" if names else "; no UVs, no image"
         )
@@ -127,6 +128,7 @@ class FACEMAP_PT_saliency(TaskPanel):
             clear = row.row(align=True)
             clear.scale_y = 1.3
             clear.operator(FACEMAP_OT_clear_heat_map.bl_idname, text="", icon="X")
+            self.layout.label(text="Bright: noticed most. Blue: locked")
         obj = context.view_layer.objects.active
         painting = obj and obj.mode == "WEIGHT_PAINT" and obj.vertex_groups.active
         row = self.layout.row(align=True)

@@ -56,7 +56,7 @@ def test_a_button_works_beside_the_interface_with_the_panels_settings(bpy, ball,
     settings.decimate.target, settings.decimate.triangles, settings.make_lods.levels = "triangles", 400, 2
     operator = press(FACEMAP_OT_make_lods)
     assert operator.status == {"RUNNING_MODAL"} and operator.send(CLICK) == {"PASS_THROUGH"}
-    assert "Esc stops Make LODs" in draw("FACEMAP_PT_main")
+    assert "Starting" in draw("FACEMAP_PT_main")
     assert press(FACEMAP_OT_decimate).status == {"CANCELLED"}
     assert operator.finish() == {"FINISHED"}
     counts = [triangle_count([obj]) for obj in bpy.data.objects]
