@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import bmesh
 import bpy
@@ -33,14 +34,14 @@ def write_mesh(obj: bpy.types.Object, original: Mesh, mesh: Mesh) -> tuple[bpy.t
         if HEAT_MAP in data.attributes:
             data.attributes.remove(data.attributes[HEAT_MAP])
     else:
-        mesh = closed_at_mirrors(obj, original, mesh)
+        mesh = _without_twin_faces(closed_at_mirrors(obj, original, mesh))
         corner_rows, face_rows = mesh.corners.ravel(), np.arange(len(mesh.triangles))
         _replace_geometry(data, obj, mesh)
     _write_attributes(data, obj, mesh, corner_rows, face_rows)
     if "normal" in mesh.corner_data:
         normals = mesh.corner_data["normal"].take(corner_rows, axis=0)
         if not kept or not np.array_equal(normals, original.corner_data.get("normal", ())):
-            _write_normals(data, normals, obj)
+            _write_normals(data, normals, obj, baked_for="tangent" in mesh.corner_data)
     data.update()
     return data, not kept
 
@@ -67,6 +68,26 @@ def _kept_faces(source: bpy.types.Mesh, original: Mesh, mesh: Mesh) -> tuple[np.
     ours, theirs = corner_rows[loops[split]], mesh.corners[split]
     whole = all(np.array_equal(values[ours], values[theirs]) for values in mesh.corner_data.values())
     return (corner_rows, face_rows) if whole else None
+
+
+def _without_twin_faces(mesh: Mesh) -> Mesh:
+    """Blender deletes the second of two faces on the same vertices, as on a two-sided card. It gets its own vertex."""
+    a, b, c = mesh.triangles.T.astype(np.int64)
+    low, high, count = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), len(mesh.points)
+    keys = (low * count + high) * count + (a + b + c - low - high)
+    order = np.argsort(keys, kind="stable")
+    if not len(twins := order[1:][np.diff(keys[order]) == 0]):
+        return mesh
+    rows, triangles = np.r_[np.arange(count), a[twins]], mesh.triangles.copy()
+    triangles[twins, 0] = count + np.arange(len(twins))
+    return replace(
+        mesh,
+        points=mesh.points[rows],
+        triangles=triangles,
+        point_data={name: values[rows] for name, values in mesh.point_data.items()},
+        shape_keys=tuple(replace(key, offsets=key.offsets[rows]) for key in mesh.shape_keys),
+        skin=mesh.skin and replace(mesh.skin, joints=mesh.skin.joints[rows], weights=mesh.skin.weights[rows]),
+    )
 
 
 def _replace_geometry(data: bpy.types.Mesh, obj: bpy.types.Object, mesh: Mesh) -> None:
@@ -137,9 +158,9 @@ def _choose_layers(data: bpy.types.Mesh, source: bpy.types.Mesh) -> None:
             setattr(data.color_attributes, role, name if name in names else names[0])
 
 
-def _write_normals(data: bpy.types.Mesh, normals: np.ndarray, obj: bpy.types.Object) -> None:
+def _write_normals(data: bpy.types.Mesh, normals: np.ndarray, obj: bpy.types.Object, baked_for: bool) -> None:
     if len(normals) > _MANY_CORNERS:
-        if not obj.data.has_custom_normals:
+        if not (obj.data.has_custom_normals or baked_for):
             return  # on so dense a mesh, Blender's own are as good
         if bpy.app.version >= (4, 5) and not (obj.data.shape_keys or obj.modifiers):
             write_attribute(data, "custom_normal", "FLOAT_VECTOR", "CORNER", normals)

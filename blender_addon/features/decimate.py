@@ -49,6 +49,10 @@ class LodOperator(TaskOperator):
         ),
         "poses": ("Protect Poses", "Keep the triangles that shape keys and bones need to bend well"),
         "refit": ("Refit Vertices", "Slide the remaining vertices to match the source's shape, shading and texture"),
+        "bake_normals": (
+            "Bake Normals",
+            "Give each LOD a normal map of the source's detail, in a copy of its material",
+        ),
         "keep": (
             "Leave Alone",
             "Objects or materials to leave as they are: names with commas between; * is a wildcard",

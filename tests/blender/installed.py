@@ -48,6 +48,10 @@ def drive(archive, folder):
         obj.select_set(True)
     run("compare", filepath=str(folder / "report.html"))
     run("texture", size=256)
+    run("splats", count=500)
+    bpy.context.view_layer.objects.active = next(obj for obj in bpy.data.objects if "splat" in obj.name.lower())
+    run("export_splats", filepath=str(folder / "splats.ply"))
+    run("import_splats", filepath=str(folder / "splats.ply"))
     result = {
         "same": same,
         "triangles": sum(len(obj.data.polygons) for obj in lods),

@@ -103,6 +103,15 @@ def test_a_crease_on_every_edge_pins_nothing(monkey):
     assert (read_attribute(round_trip(monkey)[0].data, "crease_edge") == 0.5).all()
 
 
+def test_both_sides_of_a_card_survive_blenders_validation(bpy):
+    bpy.ops.mesh.primitive_circle_add(vertices=3, fill_type="NGON")
+    character = Character([bpy.context.object])
+    sides = [[0, 1, 2], [2, 1, 0]]
+    card = replace(character.model.meshes[0], triangles=sides, corners=sides, face_data={})
+    (copy,) = character.add_copies([card], "_card")
+    assert not copy.data.validate() and sorted(face.normal.z for face in copy.data.polygons) == pytest.approx([-1, 1])
+
+
 def test_quads_stay_when_only_uvs_change(monkey):
     character = Character([monkey])
     (mesh,) = character.model.meshes

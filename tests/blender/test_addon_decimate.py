@@ -271,6 +271,40 @@ def test_objects_linked_from_a_library_get_local_lods(bpy, head_blend, select, r
     assert distance(lod, bpy.data.objects["Head"]) < 0.003
 
 
+@pytest.mark.parametrize("has_uvs", [True, False])
+def test_baked_normals_shade_a_lod_like_its_source_in_cycles(bpy, plain, tmp_path, has_uvs):
+    bpy.ops.mesh.primitive_grid_add(x_subdivisions=64, y_subdivisions=64, calc_uvs=has_uvs)
+    bpy.ops.object.shade_smooth()
+    source, scene = bpy.context.object, bpy.context.scene
+    x, y, _ = points(source).T
+    write_attribute(
+        source.data, "position", "FLOAT_VECTOR", "POINT", np.c_[x, y, 0.02 * (np.sin(15 * x) + np.sin(11 * y))]
+    )
+    source.data.update()
+    bare, baked = plain(triangles=60), plain(triangles=60, bake_normals=True, bake_size=256)
+    assert not source.material_slots and len(baked.data.uv_layers) == 1
+    bpy.ops.object.camera_add(location=(0, 0, 2))
+    bpy.context.object.data.type, bpy.context.object.data.ortho_scale = "ORTHO", 1.8
+    scene.camera, scene.render.engine, scene.cycles.samples = bpy.context.object, "CYCLES", 1
+    scene.render.resolution_x = scene.render.resolution_y = 64
+    scene.cycles.use_denoising, scene.render.image_settings.file_format = False, "OPEN_EXR"
+    source.active_material = bare.active_material = baked.active_material.copy()
+    for obj, node in ((source, "ShaderNodeNewGeometry"), (baked, None)):  # each glows with its shading normal
+        nodes = obj.active_material.node_tree.nodes
+        normal = (nodes.new(node) if node else nodes["Normal Map"]).outputs["Normal"]
+        obj.active_material.node_tree.links.new(normal, nodes["Material Output"].inputs["Surface"])
+
+    def picture(shown):
+        for obj in (source, bare, baked):
+            obj.hide_render = obj != shown
+        scene.render.filepath = str(tmp_path / f"{shown.name}.exr")
+        bpy.ops.render.render(write_still=True)
+        return np.array(bpy.data.images.load(scene.render.filepath).pixels[:])
+
+    expected = picture(source)
+    assert np.abs(picture(baked) - expected).mean() < 0.3 * np.abs(picture(bare) - expected).mean()
+
+
 def test_edit_mode_changes_count(bpy, ball, plain):
     ball.shape_key_add(name="Basis")
     ball.shape_key_add(name="Wide", from_mix=False).value = 0

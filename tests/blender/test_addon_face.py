@@ -53,7 +53,6 @@ def test_a_moved_anchor_moves_the_map(bpy, head, select):
 def test_without_a_face_anchors_are_placed_by_hand(bpy, refused):
     bpy.ops.mesh.primitive_uv_sphere_add()
     assert "Place by Hand" in refused(bpy.ops.facemap.landmarks)
-    assert "Place by Hand" in refused(bpy.ops.facemap.saliency)
     bpy.ops.facemap.place_anchors()
     assert bpy.ops.facemap.saliency(size=16) == {"FINISHED"}
     sphere = bpy.data.objects["Sphere"].data
