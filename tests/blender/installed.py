@@ -49,7 +49,7 @@ def drive(archive, folder):
     run("compare", filepath=str(folder / "report.html"))
     run("texture", size=256)
     run("splats", count=500)
-    bpy.context.view_layer.objects.active = next(obj for obj in bpy.data.objects if "splat" in obj.name.lower())
+    next(obj for obj in bpy.data.objects if obj.name.endswith("_splats")).select_set(True)
     run("export_splats", filepath=str(folder / "splats.ply"))
     run("import_splats", filepath=str(folder / "splats.ply"))
     result = {
