@@ -1,0 +1,1 @@
+"""Makes the shipped saliency model: `python -m training`."""
