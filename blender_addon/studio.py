@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def set_renderer(scene: bpy.types.Scene, studio: dict[str, Any]) -> None:
     render = scene.render
     if studio["renderer"] == "cycles":
         render.engine, scene.cycles.samples, scene.cycles.seed = "CYCLES", studio["samples"], studio["seed"]
+        scene.cycles.use_denoising = import_module("_cycles").with_openimagedenoise  # Debian's Blender lacks it
         scene.cycles.transparent_max_bounces = 32  # for layers of hair cards
     else:
         render.engine = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"

@@ -7,8 +7,8 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -34,11 +34,15 @@ class BlenderRenderer:
     def __init__(self, process: subprocess.Popen[str], folder: Path, cameras: dict[str, Camera]) -> None:
         self._process, self._folder, self._cameras = process, folder, cameras
         self._turn, self._numbers = threading.Lock(), count()
+        self._stopped = False
+        self._error = "without a message"
         self._textures: dict[int, tuple[np.ndarray, Path]] = {}  # those that Blender has loaded, by their pixels' id
 
     def draw(self, look: Look) -> dict[str, np.ndarray]:
         """Each view in 8-bit sRGB. Threads take turns, so one can distort a head while another's is rendered."""
         with self._turn:
+            if self._stopped:
+                raise CancelledError
             self._write_textures(look)
 
             def file(texture: Texture | None) -> Path | None:
@@ -54,15 +58,22 @@ class BlenderRenderer:
             self._render({"mesh": self._write_mesh(look), "materials": materials, "views": views})
             return {view: decode_picture(path.read_bytes()) for view, path in paths.items()}
 
+    def stop(self) -> None:
+        """At once, even in mid-render. After this no thread writes to the folder."""
+        self._stopped = True
+        self._process.kill()
+        with self._turn, suppress(OSError), self._process:
+            pass  # leaving the process closes its pipes and waits for it
+
     def _render(self, job: dict[str, Any]) -> None:
-        with suppress(OSError):  # a Blender that has ended is reported below, with its last words
+        with suppress(OSError):  # a Blender that has ended is reported below, with its last error
             print(json.dumps(job, default=str), file=self._process.stdin, flush=True)
-        said: deque[str] = deque(["no message"], 3)
         for line in self._process.stdout or ():
             if _DONE in line:
                 return
-            said.extend(filter(None, [line.strip()]))
-        raise InputError(f"Blender stopped ({' '.join(said)[-200:]}); try again, or use another --renderer")
+            if "Error" in line:
+                self._error = line.strip()
+        raise InputError(f"Blender stopped ({self._error:.200}); try again, or use another --renderer")
 
     def _write_textures(self, look: Look) -> None:
         wanted = {id(pixels): pixels for pixels in look.pixels.values()}
@@ -106,11 +117,11 @@ def blender_renderer(
             )
         except OSError as error:
             raise InputError(f"{command[0]} cannot be started ({error.strerror}); name another Blender") from None
+        renderer = BlenderRenderer(process, folder, cameras)
         try:
-            yield BlenderRenderer(process, folder, cameras)
+            yield renderer
         finally:
-            with suppress(OSError), process:
-                process.kill()
+            renderer.stop()
 
 
 def studio_settings(options: StimuliOptions, panorama: Path) -> dict[str, Any]:

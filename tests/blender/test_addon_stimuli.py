@@ -26,3 +26,9 @@ def test_refusals_and_the_panel(bpy, head, select, refused, draw, tmp_path):
     select()
     assert "selected" in refused(bpy.ops.facemap.stimuli, directory=str(tmp_path))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_cycles_renders_in_a_blender_of_its_own(bpy, head, scene_state, tmp_path):
+    before = scene_state()
+    bpy.ops.facemap.stimuli(directory=str(tmp_path), distortions={"mip"}, renderer="cycles", samples=1, **QUICK)
+    assert (len(list(tmp_path.glob("Head/*.png"))), scene_state(), bpy.context.scene.camera) == (6, before, None)

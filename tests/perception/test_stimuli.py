@@ -221,3 +221,20 @@ def test_normal_maps_tilt_the_same_way_in_cycles(make, small_head, tmp_path):
         changes[renderer] = [(picture - flat).ravel() for picture in tilted]
     for fast, cycles in zip(*changes.values(), strict=True):
         assert np.corrcoef(fast, cycles)[0, 1] > 0.5
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for Blender is a shell script")
+@pytest.mark.parametrize("script", ["echo 'Error: no GPU'", "exec sleep 600"])
+def test_a_blender_that_fails_or_is_stopped_leaves_nothing(make, script, tmp_path, monkeypatch):
+    def stop_while_rendering(stage, done):
+        if "sleep" in script and stage.startswith("Rendering"):
+            raise InputError("no GPU, or stopped")
+
+    (tmp_path / "blender").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "blender").chmod(0o700)
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("FACEMAP3D_BLENDER", str(tmp_path / "blender"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
+    with pytest.raises(InputError, match="no GPU"):
+        make(renderer="cycles", levels=(1, 2, 3), progress=stop_while_rendering)
+    assert [*(tmp_path / "scratch").iterdir(), *tmp_path.rglob("*.png")] == []
