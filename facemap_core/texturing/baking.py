@@ -28,7 +28,7 @@ def samples_per_side(size: int) -> int:
 def bake(
     uvs: np.ndarray, size: int, shader: Shader, channels: int, ranks: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A (size, size, channels) image of `shader` over triangles with `uvs` (T, 3, 2), and which texels it set.
+    """A (size, size, channels) image of `shader` over triangles with `uvs` (T, 3, 2), and each texel's coverage.
 
     Where triangles overlap, the one with the highest rank is drawn. With several `ranks`, the winners are averaged.
     """
@@ -61,10 +61,10 @@ def bake(
     values = shader(np.arange(len(uvs), dtype=np.int32), np.full((len(uvs), 3), 1 / 3, np.float32))
     _splat(total, x, y, values, _CENTRE_SHARE)
     weights = total[1:-1, 1:-1, -1:]
-    return total[1:-1, 1:-1, :-1] / np.maximum(weights, 1e-12), weights[..., 0] > 1e-6
+    return total[1:-1, 1:-1, :-1] / np.maximum(weights, 1e-12), weights[..., 0] / fine**2
 
 
-def finish(means: np.ndarray, known: np.ndarray) -> np.ndarray:
+def finish(means: np.ndarray, support: np.ndarray) -> np.ndarray:
     """The texels whose bilinear blend best fits what was baked, padded outward.
 
     Supersampling leaves each texel the tent-weighted mean around it. The least-squares fit is that, undone by the
@@ -72,17 +72,18 @@ def finish(means: np.ndarray, known: np.ndarray) -> np.ndarray:
     """
     texels = means
     if samples_per_side(len(means)) > 1:
-        taps, mask = np.array([1, 4, 1], np.float32) / 6, known[..., None].astype(np.float32)
+        # Texels well outside a chart may touch another's, so they take no part.
+        taps, mask = np.array([1, 4, 1], np.float32) / 6, (support > 0.2)[..., None].astype(np.float32)
 
         def blurred(image: np.ndarray) -> np.ndarray:
             return np.atleast_3d(cv2.sepFilter2D(image, -1, taps, taps, borderType=cv2.BORDER_CONSTANT))
 
         scale = mask / np.maximum(blurred(mask), 1e-6)
         for _ in range(_SHARPENING_ROUNDS):
-            texels = texels + 1.4 * (means - blurred(texels) * scale)
+            texels = texels + 1.4 * (means * mask - blurred(texels * mask) * scale)
         # Ringing must not swamp a dark texel that lies beside a bright one.
         texels = np.where(means > 0, np.maximum(texels, 0.3 * means), means)
-    return fill_outward(texels, known)
+    return fill_outward(texels, support > 1e-6)
 
 
 def as_normal_map(values: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from facemap_core.base.kernels import helper, kernel
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import CLAMP, MIRROR
+from facemap_core.texturing.coverage import paint
 
 _MOST_TAPS = 8  # along each side of a footprint
 
@@ -21,20 +22,28 @@ class Lookup:
     corners: np.ndarray  # (T, 3, 2) in texels
     footprints: np.ndarray  # (T, 2, 2): the two sides of a sample, in texels
     wrap: tuple[int, int]
+    charts: np.ndarray  # (T,) from 1
+    owners: np.ndarray  # (H, W) the chart of each texel, so that a footprint leaves out its neighbours'; or empty
 
     @classmethod
-    def of(cls, image: np.ndarray, uvs: np.ndarray, wrap: tuple[int, int], samples: np.ndarray | None = None) -> Lookup:
-        """`samples` (T, 3, 2) are the same corners on a grid with one sample a cell. Without them, take one tap."""
-        corners = uvs * np.array(image.shape[1::-1], float)
-        footprints = np.zeros((len(uvs), 2, 2))
-        if samples is not None:
-            footprints = inverses(samples[:, 1:] - samples[:, :1]) @ (corners[:, 1:] - corners[:, :1])
-            reach = np.abs(corners[:, 1:] - corners[:, :1]).max(axis=(1, 2)) + 1  # slivers have wild footprints
-            footprints *= np.minimum(1, reach / np.maximum(np.abs(footprints).max(axis=(1, 2)), 1e-30))[:, None, None]
-        return cls(np.ascontiguousarray(image, np.float32), np.ascontiguousarray(corners), footprints, wrap)
+    def of(cls, image: np.ndarray, uvs: np.ndarray, wrap: tuple[int, int]) -> Lookup:
+        """With one bilinear tap for each sample."""
+        corners, nothing = np.ascontiguousarray(uvs * np.array(image.shape[1::-1], float)), np.zeros((0, 0), np.int32)
+        image = np.ascontiguousarray(image, np.float32)
+        return cls(image, corners, np.zeros((len(uvs), 2, 2)), wrap, np.ones(len(uvs), np.int32), nothing)
+
+    def filtered(self, samples: np.ndarray, chart: np.ndarray) -> Lookup:
+        """`samples` (T, 3, 2) are the same corners on a grid with one sample a cell."""
+        sides = self.corners[:, 1:] - self.corners[:, :1]
+        footprints = inverses(samples[:, 1:] - samples[:, :1]) @ sides
+        reach = np.abs(sides).max(axis=(1, 2)) + 1  # slivers have wild footprints
+        footprints *= np.minimum(1, reach / np.maximum(np.abs(footprints).max(axis=(1, 2)), 1e-30))[:, None, None]
+        owners = paint(np.zeros(self.image.shape[:2], np.int32), self.corners / self.image.shape[1::-1], chart + 1)
+        return replace(self, footprints=footprints, charts=(chart + 1).astype(np.int32), owners=owners)
 
     def __call__(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return _look_up(self.image, self.corners, self.footprints, *self.wrap, triangle, weights)
+        geometry = self.corners, self.footprints, self.charts, self.owners
+        return _look_up(self.image, *geometry, *self.wrap, triangle, weights)
 
 
 def inverses(matrices: np.ndarray) -> np.ndarray:
@@ -85,6 +94,8 @@ def _look_up(
     image: np.ndarray,
     corners: np.ndarray,
     footprints: np.ndarray,
+    charts: np.ndarray,
+    owners: np.ndarray,
     wrap_u: int,
     wrap_v: int,
     triangle: np.ndarray,
@@ -97,9 +108,9 @@ def _look_up(
         middle_x = wa * corners[t, 0, 0] + wb * corners[t, 1, 0] + wc * corners[t, 2, 0] - 0.5
         middle_y = wa * corners[t, 0, 1] + wb * corners[t, 1, 1] + wc * corners[t, 2, 1] - 0.5
         ax, ay, bx, by = footprints[t, 0, 0], footprints[t, 0, 1], footprints[t, 1, 0], footprints[t, 1, 1]
-        across = min(int(max(abs(ax), abs(ay)) + 0.7), _MOST_TAPS - 1) or 1
-        down = min(int(max(abs(bx), abs(by)) + 0.7), _MOST_TAPS - 1) or 1
-        share = 1 / (across * down)
+        across = min(int(max(abs(ax), abs(ay)) + 0.7), _MOST_TAPS) or 1
+        down = min(int(max(abs(bx), abs(by)) + 0.7), _MOST_TAPS) or 1
+        total = 0.0
         for j in range(down):
             for k in range(across):
                 a, b = (k + 0.5) / across - 0.5, (j + 0.5) / down - 0.5
@@ -108,10 +119,15 @@ def _look_up(
                 fx, fy = x - left, y - top
                 x0, x1 = _wrapped(left, width, wrap_u), _wrapped(left + 1, width, wrap_u)
                 y0, y1 = _wrapped(top, height, wrap_v), _wrapped(top + 1, height, wrap_v)
+                is_foreign = across * down > 1 and owners[y1 if fy > 0.5 else y0, x1 if fx > 0.5 else x0] != charts[t]
+                share = 1e-4 if is_foreign else 1.0
+                total += share
                 for c in range(channels):
                     upper = image[y0, x0, c] + (image[y0, x1, c] - image[y0, x0, c]) * fx
                     lower = image[y1, x0, c] + (image[y1, x1, c] - image[y1, x0, c]) * fx
                     out[i, c] += (upper + (lower - upper) * fy) * share
+        for c in range(channels):
+            out[i, c] /= total
     return out
 
 

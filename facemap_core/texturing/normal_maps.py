@@ -88,5 +88,5 @@ def bake_normal_map(target: Target, details: list[Detail], size: int, overlappin
         return frames.encode(wanted, triangle, weights)
 
     order = np.arange(len(target.uvs), dtype=float)
-    means, known = bake(target.uvs, size, shader, 3, [order, -order] if overlapping else [order])
-    return as_normal_map(finish(means, known)) if known.any() else np.full_like(means, (0.5, 0.5, 1))
+    means, support = bake(target.uvs, size, shader, 3, [order, -order] if overlapping else [order])
+    return as_normal_map(finish(means, support)) if support.any() else np.full_like(means, (0.5, 0.5, 1))

@@ -9,6 +9,7 @@ import numpy as np
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress
 from facemap_core.image.codec import EncodedImage
+from facemap_core.image.dither import dithered
 from facemap_core.image.sampling import fill_outward
 from facemap_core.image.texels import decode_texels, from_floats, resized, to_floats, with_depth
 from facemap_core.mesh.corners import corner_values, with_corner_values
@@ -16,7 +17,7 @@ from facemap_core.mesh.material import REPEAT, Texture
 from facemap_core.mesh.normals import with_normals
 from facemap_core.mesh.types import Mesh
 from facemap_core.texturing.baking import Shader, as_normal_map, bake, finish, samples_per_side
-from facemap_core.texturing.charts import home_shifts, signed_areas
+from facemap_core.texturing.charts import chart_numbers, home_shifts, signed_areas
 from facemap_core.texturing.coverage import covered
 from facemap_core.texturing.layouts import Layout, Use, on_faces, uvs_of
 from facemap_core.texturing.lookup import Frames, Lookup
@@ -55,13 +56,14 @@ def rebake(meshes: list[Mesh], layout: Layout, worth: list[np.ndarray], size: in
         )
     rank = on_faces(layout.parts, worth)
     reduction = size / max(max(texels.shape[:2]) for texels in sources.values())
-    new = relayout(old - shifts, rank, detail, size, reduction).astype(np.float32).astype(float)
+    chart = chart_numbers(old - shifts)
+    new = relayout(old - shifts, chart, rank, detail, size, reduction).astype(np.float32).astype(float)
     rank = np.log(rank / np.maximum(np.abs(signed_areas(new)), 1e-12) + 1e-300)
     pieces = np.split(new + shifts, np.cumsum([len(part.faces) for part in layout.parts])[:-1])
     moved, frames = _moved(meshes, layout, pieces)
     for number, (image, uses) in enumerate(layout.images.items()):
         progress(f"Baking {image.name}", 0.4 + 0.6 * number / len(sources))
-        sources[image] = _baked(sources[image], uses, old, new, rank, size, frames)
+        sources[image] = _baked(sources[image], uses, old, new, chart, rank, size, frames)
     return Rebaked(moved, sources)
 
 
@@ -111,6 +113,7 @@ def _baked(
     uses: list[Use],
     old: np.ndarray,
     new: np.ndarray,
+    chart: np.ndarray,
     rank: np.ndarray,
     size: int,
     frames: list[Frames],
@@ -118,7 +121,8 @@ def _baked(
     texture, values = uses[0].texture, _filterable(texels, uses)
     limits = (values.min(), values.max()) if texels.dtype.kind == "f" else (0, 1)
     height, width = (min(side, 8 * size) for side in values.shape[:2])
-    lookup = Lookup.of(resized(values, width, height), old, texture.wrap, new * size * samples_per_side(size))
+    lookup = Lookup.of(resized(values, width, height), old, texture.wrap)
+    lookup = lookup.filtered(new * size * samples_per_side(size), chart)
     shader: Shader = lookup
     if texture.role == "normal" and texels.shape[2] >= 3:
 
@@ -156,4 +160,6 @@ def _stored(values: np.ndarray, uses: list[Use], dtype: np.dtype) -> np.ndarray:
         values[..., 3] *= values[..., 3] > 1.5 * _FAINTEST
     if role == "normal" and values.shape[2] >= 3:
         values = as_normal_map(values)
+    if role == "colour" and dtype == np.uint8:
+        return dithered(from_floats(values, True, np.uint16))
     return from_floats(values, role == "colour", dtype)

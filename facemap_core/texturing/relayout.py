@@ -7,10 +7,10 @@ import numpy as np
 
 from facemap_core.image.sampling import sample_bilinear
 from facemap_core.image.texels import resized
-from facemap_core.texturing.charts import centres, chart_numbers, shared_texels, signed_areas, welded
+from facemap_core.texturing.charts import centres, shared_texels, signed_areas, welded
 from facemap_core.texturing.coverage import paint
 from facemap_core.texturing.lookup import inverses
-from facemap_core.texturing.packing import pack
+from facemap_core.texturing.packing import gutter, pack
 from facemap_core.texturing.warp import GRID, Warp
 from facemap_core.texturing.weights import weight_map
 
@@ -21,6 +21,8 @@ _SATURATION = 0.3  # how soon more texels stop helping, as they near the source'
 _PACKED_SHARE = 0.75
 _LEAST_KEPT = 0.45  # of the source's coverage; if gutters leave less, the charts stay in their places
 _SMALLEST_SCALE = 0.2
+_GUTTER_FIRMNESS = 1.0
+_NARROWEST = 0.7  # of its width, to which a gutter may be squeezed
 _MOST_FAULTY = 0.002  # of a chart's worth
 
 
@@ -34,25 +36,55 @@ def detail_map(picture: np.ndarray, size: int) -> np.ndarray:
     return cv2.GaussianBlur(np.dstack([resized(product, _FINE, _FINE) for product in products]), (0, 0), 1.5)
 
 
-def relayout(uvs: np.ndarray, worth: np.ndarray, detail: np.ndarray, size: int, reduction: float) -> np.ndarray:
+def relayout(
+    uvs: np.ndarray, chart: np.ndarray, worth: np.ndarray, detail: np.ndarray, size: int, reduction: float
+) -> np.ndarray:
     """New `uvs` for an image of `size`, which is `reduction` times the source's side. `worth` is per triangle."""
-    trace = detail[..., 0] + detail[..., 2]
+    trace = _trace(detail)
     evenly = _ISOTROPY * trace + (_LEAST_DETAIL * np.sqrt(trace).mean()) ** 2 + 1e-12
     detail = detail.astype(float) + evenly[..., None] * (1, 0, 1)
     tensors = _triangle_means(uvs, detail) * worth[:, None] ** 2
-    floor = _SATURATION * reduction**2
-    chart, areas = chart_numbers(uvs), np.abs(signed_areas(uvs))
-    plain = tensors[:, 0] + tensors[:, 2]
+    floor = _SATURATION * reduction**2 * _trace(tensors)
+    areas = np.abs(signed_areas(uvs))
     # Charts get their shares by scaling, so the warp is told that each deserves just the room it has.
-    evened = np.bincount(chart, areas) / np.maximum(np.bincount(chart, np.sqrt(plain)), 1e-300)
-    scales = _chart_scales(plain, floor * plain, areas, chart)
-    warped = _warped(uvs, worth * evened[chart], detail, floor * scales[chart] ** 2, chart)
-    change = _change(uvs, warped, tensors)
-    scales = _chart_scales(change, floor * plain, np.abs(signed_areas(warped)), chart)
-    packed = pack(warped * scales[chart, None, None], chart, size)
-    if packed is not None and np.abs(signed_areas(packed)).sum() >= _LEAST_KEPT * areas.sum():
-        return packed
-    return _warped(uvs, worth, detail, np.full(len(uvs), floor), np.zeros_like(chart))
+    evened = (np.bincount(chart, areas) / np.bincount(chart, np.sqrt(_trace(tensors))))[chart] ** 2
+    scales = _chart_scales(_trace(tensors), floor, areas, chart)[chart]
+    warped = _warped(uvs, worth, chart, Warp(*_cell_costs(uvs, tensors * evened[:, None], floor * evened * scales**2)))
+    scales = _chart_scales(_trace(_carried(tensors, uvs, warped)), floor, np.abs(signed_areas(warped)), chart)[chart]
+    packed = pack(warped * scales[:, None, None], chart, size)
+    if packed is None or np.abs(signed_areas(packed)).sum() < _LEAST_KEPT * areas.sum():
+        return _warped(uvs, worth, 0 * chart, Warp(*_cell_costs(uvs, tensors, floor)))
+    return _swollen(packed, worth, chart, size, *_cell_costs(packed, _carried(tensors, uvs, packed), floor))
+
+
+def _swollen(
+    uvs: np.ndarray, worth: np.ndarray, chart: np.ndarray, size: int, tensors: np.ndarray, floor: np.ndarray
+) -> np.ndarray:
+    """Packed charts, warped together into the room that packing left. Gutters push back, and must stay open."""
+    fine, half = 2 * _FINE, gutter(size) / size * _FINE  # half a gutter, in fine cells
+    narrow = resized(_crowded(uvs, chart, fine, 2 * half).astype(np.float32), GRID, GRID) > 0
+    amplitude = np.sqrt(_trace(tensors))
+    firmness = (_GUTTER_FIRMNESS * amplitude.sum() / max(np.count_nonzero(amplitude), 1)) ** 2 / 2
+    warped = _warped(uvs, worth, 0 * chart, Warp(tensors + narrow * firmness * (1, 0, 1), floor))
+    border = 0.5 / size
+    for share in (1, 0.85, 0.7, 0.5, 0.3):
+        trial = uvs + share * (warped - uvs)
+        if not _crowded(trial, chart, 2 * fine, 2 * half * _NARROWEST).any():
+            return border + (1 - 2 * border) * trial
+    return uvs
+
+
+def _crowded(uvs: np.ndarray, chart: np.ndarray, cells: int, reach: float) -> np.ndarray:
+    """Which of cells² are within `reach` of two charts. Charts at opposite edges are not neighbours here."""
+    order, spare = np.argsort(chart, kind="stable"), int(reach) + 1
+    inset = (uvs[order] * cells + spare) / (cells + 2 * spare)
+    canvas = np.zeros((cells + 2 * spare,) * 2, np.int32)
+    last, first = (paint(canvas.copy(), inset[::way], chart[order][::way], reach) for way in (1, -1))
+    return (last != first)[spare:-spare, spare:-spare]
+
+
+def _trace(tensors: np.ndarray) -> np.ndarray:
+    return tensors[..., 0] + tensors[..., 2]
 
 
 def _triangle_means(uvs: np.ndarray, image: np.ndarray) -> np.ndarray:
@@ -62,11 +94,10 @@ def _triangle_means(uvs: np.ndarray, image: np.ndarray) -> np.ndarray:
     return (np.column_stack(sums) + sample_bilinear(image, centres(uvs))) / (counts + 1)
 
 
-def _change(old: np.ndarray, new: np.ndarray, tensors: np.ndarray) -> np.ndarray:
-    """For each triangle, the signal's squared change along the two new axes."""
-    back = inverses(new[:, 1:] - new[:, :1]) @ (old[:, 1:] - old[:, :1])
-    x, y = np.clip(back, -8, 8).transpose(2, 1, 0)
-    return (x * x * tensors[:, 0] + 2 * x * y * tensors[:, 1] + y * y * tensors[:, 2]).sum(axis=0)
+def _carried(tensors: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The triangles' tensors along the axes of their new UVs."""
+    back = np.clip(inverses(new[:, 1:] - new[:, :1]) @ (old[:, 1:] - old[:, :1]), -8, 8)
+    return (back @ tensors[:, [[0, 1], [1, 2]]] @ back.transpose(0, 2, 1))[:, [0, 0, 1], [0, 1, 1]]
 
 
 def _chart_scales(change: np.ndarray, floor: np.ndarray, areas: np.ndarray, chart: np.ndarray) -> np.ndarray:
@@ -80,17 +111,17 @@ def _chart_scales(change: np.ndarray, floor: np.ndarray, areas: np.ndarray, char
     return np.sqrt(squares)
 
 
-def _warped(
-    uvs: np.ndarray, worth: np.ndarray, detail: np.ndarray, floors: np.ndarray, chart: np.ndarray
-) -> np.ndarray:
-    weights = weight_map(uvs, worth / max(worth.max(), 1e-300), _FINE, _FINE)
-    amplitude = np.sqrt(detail[..., 0] + detail[..., 2])
-    # A cell's cost is a sum of square roots, so those are what is averaged.
-    tensors = resized(detail * (weights / amplitude)[..., None], GRID, GRID)
-    total = tensors[..., :1] + tensors[..., 2:]
-    floor = resized(paint(np.zeros((_FINE, _FINE), np.float32), uvs, floors, 2), GRID, GRID)
+def _cell_costs(uvs: np.ndarray, tensors: np.ndarray, floor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a Warp takes, from the same for each triangle. Costs are square roots, so those are what is summed."""
+    amplitude = np.sqrt(_trace(tensors)) + 1e-100
+    table = np.column_stack([amplitude, tensors / amplitude[:, None], np.sqrt(floor)])
+    table /= table[:, [0, 4]].mean()
+    cells = np.dstack([resized(plane, GRID, GRID) for plane in np.moveaxis(weight_map(uvs, table, _FINE, _FINE), 2, 0)])
+    return cells[..., 1:4].astype(float) * cells[..., :1], cells[..., 4].astype(float) ** 2
+
+
+def _warped(uvs: np.ndarray, worth: np.ndarray, chart: np.ndarray, warp: Warp) -> np.ndarray:
     points, triangles = welded(uvs)
-    warp = Warp(tensors * total, (floor * total**2)[..., 0])
     moves = warp.displacement(points)
     # Straight triangles only approximate the warp. That may fold a sliver, or part triangles that share texels.
     low, high = shared_texels(uvs)

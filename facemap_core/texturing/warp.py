@@ -17,7 +17,7 @@ _MODES = 28
 _ROUNDS = 120
 _MEMORY = 8
 _TABLE = 513
-_STIFFNESS = 0.002  # against any distortion; it also keeps unused space from folding
+_STIFFNESS = 0.006  # against any distortion; it also keeps unused space from folding
 
 
 class Warp:

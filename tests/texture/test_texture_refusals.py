@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from texture_shapes import grain, painted, sheet
+from texture_shapes import grain, painted, sheet, shown
 
 import facemap_core
 from facemap_core import Model
@@ -59,3 +59,20 @@ def test_options_that_do_not_fit(run, mesh):
     assert run(mesh, "--size", 32, "--quadtree").refused("exactly one")
     assert run(mesh, "--size", 32, "--leaves", 9).refused("--quadtree")
     assert run(mesh, "--size", 32, output="out.png").refused(".glb")
+
+
+ODD = {
+    "one texel": (lambda uv: uv, 1),
+    "all UVs at one point": (lambda uv: 0 * uv + 0.3, 64),
+    "all UVs on one line": (lambda uv: uv * (1, 0), 64),
+    "UVs far outside": (lambda uv: uv * 1e5, 64),
+}
+
+
+@pytest.mark.parametrize("options", [{"size": 16}, {"quadtree": True}, {"max_bytes": 900}])
+@pytest.mark.parametrize("case", ODD)
+def test_odd_layouts_are_not_refused_and_keep_their_colour(case, options):
+    uv, side = ODD[case]
+    source = sheet(2, uv=uv, material=painted(np.full((side, side, 3), (200, 120, 40), np.uint8)))
+    (mesh,) = facemap_core.texture(source, no_face=True, **options).model.meshes
+    assert np.abs(255 * shown(mesh, mesh.materials[0].colour_texture) - (200, 120, 40)).max() < 3

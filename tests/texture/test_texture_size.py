@@ -17,6 +17,7 @@ from texture_shapes import (
 
 import facemap_core
 from facemap_core import Material, Model, texture
+from facemap_core.image.dither import dithered
 from facemap_core.image.texels import decode_texels, encode_texels
 from facemap_core.sample.head import sample_head
 from facemap_core.texturing.charts import signed_areas
@@ -213,3 +214,8 @@ def test_an_avatar_after_decimation(shared, tmp_path, gltf_errors):
     assert (
         np.abs(shown(old, old.materials[0].colour_texture) - shown(new, new.materials[0].colour_texture)).mean() < 0.02
     )
+
+
+def test_rounding_keeps_the_mean_of_a_patch():
+    texels = dithered(np.full((32, 32, 4), round(100.3 * 257), np.uint16))
+    assert texels[..., :3].mean() == pytest.approx(100.3, abs=0.02) and np.all(texels[..., 3] == 100)
