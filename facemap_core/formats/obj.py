@@ -97,6 +97,8 @@ def _references(corners: list[str]) -> np.ndarray:
 def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: list[Material]) -> Mesh:
     faces, written = np.array(item.faces), _references(item.corners)
     index = np.where(written < 0, written + np.repeat(faces[:, 2:], faces[:, 0], axis=0), written - 1)
+    if faces[-1, 0] < 3:
+        raise InputError("the file is cut short in the middle of a face; export or copy it again")
     if (index[:, 0] < 0).any() or (index < -1).any() or (index[:, 0] >= len(arrays[0])).any():
         raise InputError("a face uses a vertex that the file does not have; export it again")
     vertices, uvs, normals = arrays

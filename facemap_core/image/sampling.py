@@ -10,7 +10,10 @@ from facemap_core.base.kernels import kernel
 
 def sample_bilinear(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
     """Values (N, C) of a repeating (H, W, C) image at `uv` (N, 2), whose origin is the top left corner."""
-    return _sample(np.ascontiguousarray(image, np.float32), np.ascontiguousarray(uv, np.float32))
+    return _sample(
+        np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32),
+        np.ascontiguousarray(uv, np.float32),
+    )
 
 
 def fill_outward(image: np.ndarray, covered: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ def _evened(shown: np.ndarray, area: np.ndarray, triangles: np.ndarray, enough: 
         if not small.any():
             break
         wider = sum_around(mean_over_corners(table, triangles), triangles, len(table)) / 2
-        table[small] = wider[small]
+        table = np.where(small[:, None], wider, table)
     return np.minimum(table[:, 0] / np.maximum(table[:, 1], 1e-30), 4)
 
 

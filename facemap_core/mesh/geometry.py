@@ -60,7 +60,8 @@ def sum_around(values: np.ndarray, triangles: np.ndarray, rows: int) -> np.ndarr
 
 
 def mean_over_corners(values: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    return (values[triangles[:, 0]] + values[triangles[:, 1]] + values[triangles[:, 2]]) / 3
+    a, b, c = (values.take(column, axis=0) for column in triangles.T)
+    return (a + b + c) / 3
 
 
 def point_normals(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -78,12 +79,12 @@ def interpolate(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np
 
 def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each of `count` items, the lowest item that the pairs (first[i], second[i]) connect it to."""
-    return _components(count, np.ascontiguousarray(first, np.int32), np.ascontiguousarray(second, np.int32))
+    return _components(count, np.column_stack([first, second]).astype(np.int32))
 
 
 def islands(triangles: np.ndarray, rows: int) -> np.ndarray:
     """For each of `rows` points, the lowest point of its connected piece."""
-    return components(rows, triangles[:, :2].ravel(), triangles[:, 1:].ravel())
+    return _components(rows, np.ascontiguousarray(triangles, np.int32))
 
 
 @kernel
@@ -121,19 +122,20 @@ def _interpolate(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> n
 
 
 @kernel
-def _components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _components(count: int, groups: np.ndarray) -> np.ndarray:
     parent = np.empty(count, np.int32)
     for item in range(count):
         parent[item] = item
-    for pair in range(len(first)):
-        a, b = first[pair], second[pair]
-        while parent[a] != a:
-            parent[a] = parent[parent[a]]
-            a = parent[a]
-        while parent[b] != b:
-            parent[b] = parent[parent[b]]
-            b = parent[b]
-        parent[max(a, b)] = min(a, b)
+    for group in range(len(groups)):
+        root = -1
+        for member in range(groups.shape[1]):
+            item = np.uint32(groups[group, member])
+            while parent[item] != item:
+                parent[item] = parent[np.uint32(parent[item])]
+                item = np.uint32(parent[item])
+            if root >= 0 and root != item:
+                parent[max(root, item)] = min(root, item)
+            root = item if root < 0 else min(root, item)
     for item in range(count):
         parent[item] = parent[parent[item]]
     return parent

@@ -63,12 +63,15 @@ def creased_normals(points: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarr
     vectors = area_vectors(points, triangles).astype(np.float64)
     facing = unit(vectors)
     start, end = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
-    first, edge = unique_rows(np.minimum(start, end), np.maximum(start, end))
-    here = np.flatnonzero(first[edge] != np.arange(len(edge)))
-    there = first[edge[here]]
-    smooth = np.einsum("ij,ij->i", facing[here // 3], facing[there // 3]) > np.cos(np.radians(CREASE_DEGREES))
-    smooth |= ~facing.any(axis=1)[here // 3] | ~facing.any(axis=1)[there // 3]
-    smooth &= start[here] == end[there]
+    # An edge is matched with the first and the last that run against it, as double-sided cards have two.
+    edge = unique_rows(np.r_[start, end], np.r_[end, start])[1].reshape(2, -1)
+    numbers, against = np.arange(len(start)), np.full((2, 2 * len(start)), -1)
+    against[0, edge[0]], against[1, edge[0, ::-1]] = numbers, numbers[::-1]
+    here, there = np.tile(numbers, 2), against[:, edge[1]].ravel()
+    here, there = here[there > here], there[there > here]
+    cosine = np.einsum("ij,ij->i", facing.take(here // 3, axis=0), facing.take(there // 3, axis=0))
+    degenerate = ~facing.any(axis=1)
+    smooth = (cosine > np.cos(np.radians(CREASE_DEGREES))) | degenerate[here // 3] | degenerate[there // 3]
     here, there = here[smooth], there[smooth]
 
     def following(corner: np.ndarray) -> np.ndarray:

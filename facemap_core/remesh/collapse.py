@@ -33,6 +33,7 @@ from facemap_core.remesh.algebra import (
 )
 from facemap_core.remesh.fabric import EXPOSURE, LOCKED, ON_MIRROR, PINNED, UV_WEIGHT, WEIGHT, Fabric, compacted, follow
 from facemap_core.remesh.quadrics import Quadrics, add_outlines
+from facemap_core.remesh.thin import thin
 from facemap_core.remesh.topology import Topology, grouped
 
 # When no edge can go, the rules are relaxed a step at a time.
@@ -41,6 +42,8 @@ UVS_MAY_FOLD = 1
 HANDLES_MAY_CLOSE = 2
 
 _LOST_SHELL = 1.5  # the error where a shell is missing, on the scale of a change of normal
+_CAREFUL_FROM = 5  # times the target; what is above that is thinned
+_FEW = 36_000  # triangles that take no time to treat carefully
 _BUCKETS = 2048  # costs are sorted by their exponent and three bits of their mantissa
 
 
@@ -54,8 +57,10 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, fabric: Fabric, parts: np.ndarray, copies: np.ndarray) -> Tally:
-        shells = used_rows(islands(fabric.triangles, len(fabric.points))[fabric.triangles[:, 0]], len(fabric.points))[1]
-        masses = areas(fabric.points, fabric.triangles) * fabric.gains[fabric.corners[:, 0], WEIGHT]
+        shells = used_rows(islands(fabric.triangles, len(fabric.points)), len(fabric.points))[1].take(
+            fabric.triangles[:, 0]
+        )
+        masses = areas(fabric.points, fabric.triangles) * fabric.gains[:, WEIGHT].take(fabric.corners[:, 0])
         return cls(parts.astype(np.int32), copies.astype(np.int32), shells, np.bincount(shells, masses))
 
     def tolls(self, fabric: Fabric) -> np.ndarray:
@@ -68,7 +73,7 @@ class Tally(NamedTuple):
         return _LOST_SHELL * self.shell_masses * (6 / (sizes + 2.0)) ** 4
 
     def count(self, fabric: Fabric) -> int:
-        return int(self.copies[fabric.origins].sum())
+        return int(self.copies.take(fabric.origins).sum())
 
 
 class _Scratch(NamedTuple):
@@ -85,14 +90,23 @@ class _Scratch(NamedTuple):
 
 
 def collapse(
-    fabric: Fabric, tally: Tally, most: int, least: int, on_pass: Callable[[int], None] = lambda count: None
+    fabric: Fabric,
+    topology: Topology,
+    tally: Tally,
+    most: int,
+    least: int,
+    on_pass: Callable[[int], None] = lambda count: None,
 ) -> tuple[Fabric, np.ndarray]:
     """Collapse down to at most `most` triangles where that is possible, and never below `least`.
 
     Gives the smaller fabric, and for each wedge of `fabric` the one that it became, or -1.
     """
-    fabric, count, rules = fabric.copy(), tally.count(fabric), STRICT
-    maps = [np.arange(len(fabric.values), dtype=np.int32)]
+    goal = max(_CAREFUL_FROM * most, _FEW)
+    if len(fabric.triangles) > 2 * goal:
+        fabric, first_map = thin(fabric.copy(), topology, goal)
+    else:
+        fabric, first_map = compacted(fabric.copy())
+    maps, count, rules = [first_map], tally.count(fabric), STRICT
     while count > most and rules <= HANDLES_MAY_CLOSE:
         on_pass(count)
         topology = Topology.of(fabric.triangles, fabric.corners, len(fabric.points))

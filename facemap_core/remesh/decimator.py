@@ -10,7 +10,6 @@ import numpy as np
 
 from facemap_core.base.errors import InputError
 from facemap_core.base.progress import Progress, silent, span
-from facemap_core.mesh.geometry import islands
 from facemap_core.mesh.normals import with_flat_normals
 from facemap_core.mesh.types import Mesh
 from facemap_core.remesh.fabric import LOCKED, WEIGHT
@@ -46,7 +45,7 @@ class Decimator:
 
             self.fold = Fold.of(self.whole)
         self.worked = self.fold.half if self.fold else self.whole
-        self.level = Level.full(self.worked.fabric)
+        self.level = Level.full(self.worked)
 
     @property
     def count(self) -> int:
@@ -67,6 +66,7 @@ class Decimator:
 
         limit = distance * float(np.linalg.norm(self.whole.to_fabric[0, :3]))
         watched = np.concatenate([piece.watched for piece in self.pieces])
+        self.level = reduce(self.worked, self.level, self.count, 1, fit=False)  # a copy, whose gains may change
         best, step, failures = self._unfolded(self.level), 0.4, 0
         while step > 0.02 and (most := int(self.count * (1 - step))) > 0:
             progress("Looking for the fewest triangles", 0.9 * math.log(0.4 / step) / math.log(20))
@@ -105,11 +105,8 @@ class Decimator:
         if not self.settings.refit:
             return level, {}
         progress("Fitting the shape keys", 0.0)
-        changes, source = fit_keys(self.whole, level), self.whole.fabric
-        if (
-            not self.settings.shots
-            or np.ptp(islands(source.triangles, len(source.points))[source.triangles[:, 0]]) == 0
-        ):
+        changes = fit_keys(self.whole, level)
+        if not self.settings.shots or np.ptp(self.whole.tally.shells) == 0:
             return level, changes
         opacity = np.concatenate([piece.opacity for piece in self.pieces])
         return seal(self.whole, level, changes, self.settings.shots, opacity, span(progress, 0.3, 1))

@@ -24,10 +24,11 @@ def hemmed(weave: Weave, small: Fabric, feet: np.ndarray, ties: np.ndarray) -> n
     """UVs for the wedges of `small`, which lie on the faces `feet`. Edges may overhang padding of the right colour."""
     source = weave.fabric
     source_uvs, uvs = np.ascontiguousarray(source.values[:, -2:]), tied(small.values[:, -2:], ties)
-    corners = first_alike(source.wedge_points, source_uvs, np.full(2, SAME_VALUE, np.float32), len(source.points))[
-        source.corners
-    ]
-    layout, flat = Topology.of(corners, corners, len(source_uvs)), np.pad(source_uvs, ((0, 0), (0, 1)))
+    leaders = first_alike(source.wedge_points, source_uvs, np.full(2, SAME_VALUE, np.float32), len(source.points))
+    corners, layout, flat = source.corners, weave.topology, np.pad(source_uvs, ((0, 0), (0, 1)))
+    if (leaders != np.arange(len(leaders))).any():  # some seams are not UV seams
+        corners = leaders.take(corners)
+        layout = Topology.of(corners, corners, len(leaders))
 
     own = ties[small.corners]
     edges = np.flatnonzero(Topology.of(own, own, len(uvs)).twins < 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from facemap_core.remesh.fabric import PINNED
-from facemap_core.remesh.level import KeyChanges, Level, Places, point_footprints
+from facemap_core.remesh.level import KeyChanges, Level, Places, footprints, point_footprints
 from facemap_core.remesh.reduce import sample_level
 from facemap_core.remesh.weave import Weave
 
@@ -22,7 +22,10 @@ def fit_keys(weave: Weave, level: Level) -> KeyChanges:
         return sparse.csr_array((weights.ravel(), rows.ravel(), np.arange(0, rows.size + 1, 3)), (len(rows), count))
 
     source, small, samples = weave.fabric, level.fabric, sample_level(weave, level)
-    places, feet = Places.nearest(small, level.topology, samples.points, samples.faces), point_footprints(weave, level)
+    places, feet = (
+        Places.nearest(small, level.topology, samples.points, samples.faces),
+        point_footprints(level, footprints(weave, level)),
+    )
     on_level = blender(small.triangles[places.faces], places.weights, len(small.points))
     weighted = (on_level * samples.masses[:, None]).T.tocsr()
     mass = weighted @ on_level

@@ -25,12 +25,16 @@ class Level:
     partners: np.ndarray | None = None  # for each point, its mirror image, or -1
 
     @classmethod
-    def full(cls, source: Fabric) -> Level:
+    def full(cls, weave: Weave) -> Level:
         """The source, less the faces that repeat a point."""
-        fabric = source.copy()
-        a, b, c = fabric.triangles.T
-        fabric.triangles[(a == b) | (b == c) | (a == c), 0] = -1
-        return cls(*compacted(fabric))
+        a, b, c = weave.fabric.triangles.T
+        if (degenerate := (a == b) | (b == c) | (a == c)).any():
+            fabric = weave.fabric.copy()
+            fabric.triangles[degenerate, 0] = -1
+            return cls(*compacted(fabric))
+        level = cls(weave.fabric, np.arange(len(weave.fabric.values), dtype=np.int32))
+        vars(level)["topology"] = weave.topology
+        return level
 
     @cached_property
     def topology(self) -> Topology:
@@ -61,13 +65,13 @@ def footprints(weave: Weave, level: Level) -> Places:
     source, small, owners = weave.fabric, level.fabric, level.owners
     owned = np.flatnonzero(owners >= 0)
     places = small.points[small.wedge_points]
-    offsets = source.points[source.wedge_points[owned]] - places[owners[owned]]
+    offsets = source.points.take(source.wedge_points[owned], axis=0) - places.take(owners[owned], axis=0)
     distances, least = np.einsum("ij,ij->i", offsets, offsets), np.full(len(places), np.inf, np.float32)
     np.minimum.at(least, owners[owned], distances)
     closest = owned[distances == least[owners[owned]]]
     nearest = source.corners[small.origins[face_of_wedges(small)], 0]
     nearest[owners[closest]] = closest
-    start = face_of_wedges(source)[nearest]
+    start = weave.wedge_faces[nearest]
     feet = Places.nearest(source, weave.topology, places, start)
     exact = least == 0
     at_corner = source.corners[start[exact]] == nearest[exact, None]
@@ -75,7 +79,6 @@ def footprints(weave: Weave, level: Level) -> Places:
     return feet
 
 
-def point_footprints(weave: Weave, level: Level) -> Places:
-    """The same for each point: that of its first wedge."""
-    feet, first = footprints(weave, level), np.unique(level.fabric.wedge_points, return_index=True)[1]
-    return Places(feet.faces[first], feet.weights[first])
+def point_footprints(level: Level, feet: Places) -> Places:
+    """For each point, the footprint of its first wedge."""
+    return feet.only(np.unique(level.fabric.wedge_points, return_index=True)[1])

@@ -27,8 +27,15 @@ def locate(
 def face_of_wedges(fabric: Fabric) -> np.ndarray:
     """A face for each wedge."""
     faces = np.zeros(len(fabric.values), np.int32)
-    faces[fabric.corners] = np.arange(len(fabric.corners), dtype=np.int32)[:, None]
+    _list_faces(fabric.corners, faces)
     return faces
+
+
+@lean_kernel
+def _list_faces(corners: np.ndarray, faces: np.ndarray) -> None:
+    for face in range(len(corners)):
+        for wedge in three(corners, face):
+            faces[wedge] = face
 
 
 @helper

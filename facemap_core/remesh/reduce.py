@@ -22,15 +22,13 @@ _SAMPLE_LIMIT = 200_000  # levels that need more differ little from the source, 
 def reduce(weave: Weave, level: Level, most: int, least: int, fit: bool, progress: Progress = silent) -> Level:
     """A level with `least` to `most` triangles, or as near as the mesh allows. `level` is left as it is."""
     start = weave.tally.count(level.fabric)
-    if start <= most:
-        return level
 
     def on_pass(count: int) -> None:
         progress("Collapsing edges", 0.5 * math.log(start / count) / math.log(start / most))
 
-    fabric, moves = collapse(level.fabric, weave.tally, most, least, on_pass)
+    fabric, moves = collapse(level.fabric, level.topology, weave.tally, most, least, on_pass)
     level = Level(fabric, follow(level.owners, moves))
-    if fit:
+    if fit and start > most:
         fit_level(weave, level, span(progress, 0.5, 1))
     return level
 

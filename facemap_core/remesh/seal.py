@@ -18,6 +18,7 @@ from facemap_core.mesh.world import Pose
 from facemap_core.remesh.fabric import PINNED
 from facemap_core.remesh.level import KeyChanges, Level, Places, footprints, point_footprints
 from facemap_core.remesh.locate import face_of_wedges
+from facemap_core.remesh.quadrics import Quadrics
 from facemap_core.remesh.weave import Weave
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Fragments, rasterise
@@ -39,7 +40,7 @@ def seal(
     weave: Weave, level: Level, changes: KeyChanges, shots: Sequence[Shot], opacity: np.ndarray, progress: Progress
 ) -> tuple[Level, KeyChanges]:
     """`opacity` is per face of the source. Half-clear ones, such as lashes, cover others but are never pushed back."""
-    level = replace(level, fabric=level.fabric.copy())
+    before, level = level.fabric, replace(level, fabric=level.fabric.copy())
     sealer = _Sealer(weave, level, dict(changes), opacity)
     views = [view for shot in shots for view in sealer.views(shot)]
     sealer.find_outer_shells(views)
@@ -52,6 +53,10 @@ def seal(
             break
         leaking = [view for view, _ in pulls]
         sealer.move(pulls)
+    # Points slid over the surface, and their UVs and normals must go with them.
+    moves = (level.fabric.points - before.points)[before.wedge_points]
+    level.fabric.values[:] += np.einsum("wkx,wx->wk", Quadrics.of(before).slopes.reshape(len(moves), -1, 3), moves)
+    level.fabric.values[:, :3] = unit(level.fabric.values[:, :3])
     return level, sealer.changes
 
 
@@ -75,7 +80,8 @@ class _Sealer:
         self.charts = weave.charts[source.corners[small.origins[self.faces], 0]]
         self.opaque = opacity[small.origins[self.faces]] == 1
         self.wedge_faces = face_of_wedges(small)
-        self.feet, self.wedge_feet = point_footprints(weave, level), footprints(weave, level).faces
+        wedge_feet = footprints(weave, level)
+        self.feet, self.wedge_feet = point_footprints(level, wedge_feet), wedge_feet.faces
         self.beneath: dict[str, np.ndarray] = {}
         self.facing = unit(area_vectors(small.points, small.triangles))
 

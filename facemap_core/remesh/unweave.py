@@ -17,7 +17,6 @@ from facemap_core.remesh import features
 from facemap_core.remesh.fabric import LOCKED, PINNED, Fabric
 from facemap_core.remesh.hem import hemmed
 from facemap_core.remesh.level import KeyChanges, Level, Places, footprints
-from facemap_core.remesh.locate import face_of_wedges
 from facemap_core.remesh.ties import Ties, tied
 from facemap_core.remesh.weave import Strand, Weave
 
@@ -28,15 +27,14 @@ def unweave(weave: Weave, level: Level, key_changes: KeyChanges, max_bones: int)
     small.values[:, :3] = tied(small.values[:, :3], ties.normals())
     if small.has_uvs:
         small.values[:, -2:] = hemmed(weave, small, feet.faces, ties.labels(weave.fabric.values[ties.pairs, -2:]))
-    rows = np.zeros(len(weave.fabric.values), np.int32)
-    rows[weave.fabric.corners] = np.concatenate([strand.mesh.corners for strand in weave.strands])
-    pair_faces = face_of_wedges(weave.fabric)[ties.pairs]
+    pair_faces = weave.wedge_faces[ties.pairs]
+    pair_corners = (weave.fabric.corners[pair_faces] == ties.pairs[..., None]).argmax(axis=-1)
 
     def continuous(strand: Strand, table: np.ndarray) -> np.ndarray:
         """Ties for a corner attribute of one mesh."""
         values = np.full((*ties.pairs.shape, table.shape[1]), np.nan, np.float32)
         own = (pair_faces >= strand.faces.start) & (pair_faces < strand.faces.stop)
-        values[own] = table[rows[ties.pairs[own]]]
+        values[own] = table[strand.mesh.corners[pair_faces[own] - strand.first_face, pair_corners[own]]]
         return ties.labels(values)
 
     return [_mesh(strand, small, feet, partial(continuous, strand), key_changes, max_bones) for strand in weave.strands]

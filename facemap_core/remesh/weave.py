@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from facemap_core.base.kernels import kernel, parallel_map
 from facemap_core.image.codec import EncodedImage
 from facemap_core.mesh.geometry import areas, bounding_sphere, components, islands, normal_matrix, transform, turn, unit
 from facemap_core.mesh.material import Material
@@ -17,6 +18,7 @@ from facemap_core.mesh.world import is_mirrored, to_world
 from facemap_core.remesh import features
 from facemap_core.remesh.collapse import Tally
 from facemap_core.remesh.fabric import FREE, LOCKED, PINNED, Fabric
+from facemap_core.remesh.locate import face_of_wedges
 from facemap_core.remesh.ties import SAME_NORMAL, SAME_VALUE, first_alike
 from facemap_core.remesh.topology import Topology
 
@@ -67,6 +69,10 @@ class Weave:
     @cached_property
     def areas(self) -> np.ndarray:
         return areas(self.fabric.points, self.fabric.triangles)
+
+    @cached_property
+    def wedge_faces(self) -> np.ndarray:
+        return face_of_wedges(self.fabric)
 
     @cached_property
     def charts(self) -> np.ndarray:
@@ -123,10 +129,10 @@ def weave(
         motion = np.concatenate([features.motion(p.mesh, w, length) for p, w in zip(pieces, worlds, strict=True)])
     triangles = np.concatenate([piece.mesh.triangles + offset for piece, offset in zip(pieces, offsets, strict=False)])
     meshes = np.repeat(np.arange(len(pieces), dtype=np.int32), sizes)
-    joined, shared = _join_borders(points, triangles, meshes, motion)
+    joined, shared = _join_borders(points, np.flatnonzero(_unbalanced(triangles, len(points))), meshes, motion)
 
     slopes: dict[EncodedImage, np.ndarray | None] = {}
-    wedges = [_wedges(s, joined[offset:] - offset, slopes) for s, offset in zip(strands, offsets, strict=False)]
+    wedges = parallel_map(lambda strand: _wedges(strand, joined[strand.first_point :], slopes), strands)
     starts = np.cumsum([0, *(len(part.points) for part in wedges)], dtype=np.int32)
     corners = np.concatenate([part.corners + start for part, start in zip(wedges, starts, strict=False)])
     own_points = np.concatenate([part.points + offset for part, offset in zip(wedges, offsets, strict=False)])
@@ -140,14 +146,15 @@ def weave(
     gains = np.column_stack([importance[own_points] / importance.max(), uv_weights, watched[own_points]])
 
     kinds = np.where(shared, PINNED, FREE).astype(np.uint8)
-    if lock_borders:
-        kinds[joined[Topology.of(triangles, triangles, len(points)).on_border]] = LOCKED
+    if lock_borders:  # those of each mesh, but not the cracks of a soup, which were just joined
+        own = unique_rows(joined, meshes)[1]
+        kinds[joined[_unbalanced(own[triangles], len(points))[own]]] = LOCKED
     kinds[joined[np.concatenate([piece.locked for piece in pieces])]] = LOCKED
     wedge_points = joined[own_points]
     fabric = Fabric(
         points,
         kinds,
-        wedge_points[corners],
+        wedge_points.take(corners),
         corners,
         np.arange(len(corners), dtype=np.int32),
         wedge_points,
@@ -170,10 +177,9 @@ def _opacity(material: Material) -> float:
 
 
 def _join_borders(
-    points: np.ndarray, triangles: np.ndarray, meshes: np.ndarray, motion: np.ndarray
+    points: np.ndarray, border: np.ndarray, meshes: np.ndarray, motion: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each point's stand-in once touching borders are joined, and whether several meshes meet there."""
-    border = np.flatnonzero(Topology.of(triangles, triangles, len(points)).on_border)
     first, second = [], []
     for shift in (0, 0.25, 0.5, 0.75):  # three axes can part near points on at most three of these grids
         leaders, cell = unique_rows(np.floor(points[border] / (4 * _SAME_PLACE) + shift).astype(np.int32))
@@ -201,29 +207,32 @@ class _Wedges:
 def _wedges(strand: Strand, joined: np.ndarray, slopes: dict[EncodedImage, np.ndarray | None]) -> _Wedges:
     mesh = strand.mesh
     stand_ins = joined[: len(mesh.points)] - joined[: len(mesh.points)].min()
-    if len(mesh.materials) == 1 and np.array_equal(mesh.triangles, mesh.corners):
-        points = rows = np.arange(len(mesh.points), dtype=np.int32)
-        slots, corners = np.zeros(len(points), np.int32), mesh.triangles
+    points, slots = np.full((2, len(mesh.corner_data["normal"])), -1, np.int32)
+    if _own_rows(mesh.triangles, mesh.corners, np.ascontiguousarray(mesh.face_materials, np.int32), points, slots):
+        rows, corners = np.arange(len(points), dtype=np.int32), mesh.corners
     else:
         keys = mesh.triangles.ravel(), mesh.corners.ravel(), np.repeat(mesh.face_materials, 3)
         first, corners = unique_rows(*keys)
         points, rows, slots = (key[first] for key in keys)
     # A tangent's direction follows from the UVs, so only its handedness makes a seam.
-    data = {name: values[rows, 3:] if name == "tangent" else values[rows] for name, values in mesh.corner_data.items()}
+    data = {
+        name: values[rows, 3:] if name == "tangent" else values.take(rows, axis=0)
+        for name, values in mesh.corner_data.items()
+    }
     slack = np.concatenate([np.full(v.shape[1], SAME_NORMAL if n == "normal" else SAME_VALUE) for n, v in data.items()])
     table = np.column_stack([*data.values(), slots]).astype(np.float32)
     leaders = first_alike(stand_ins[points], table, np.append(slack, 0).astype(np.float32), int(stand_ins.max()) + 1)
     first, wedge = unique_rows(leaders)
     points, rows, slots = points[first], rows[first], slots[first]
     carry = normal_matrix(strand.to_fabric) * (-1 if is_mirrored(strand.to_fabric) else 1)  # to agree with the winding
-    normals = unit(turn(carry if carry.ndim == 2 else carry[points], mesh.corner_data["normal"][rows]))
+    normals = unit(turn(carry if carry.ndim == 2 else carry[points], data["normal"].take(first, axis=0)))
     nothing, uvs = np.zeros((len(rows), 0), np.float32), features.main_uvs(mesh)
     return _Wedges(
-        wedge[corners].reshape(-1, 3),
+        wedge.take(corners).reshape(-1, 3),
         points,
         normals,
         np.hstack([nothing, *(values[rows] for values in features.other_values(mesh))]),
-        mesh.corner_data[uvs][rows, :2] if uvs else nothing,
+        data[uvs].take(first, axis=0)[:, :2] if uvs else nothing,
         features.uv_weights(mesh, rows, slots, slopes),
     )
 
@@ -231,3 +240,28 @@ def _wedges(strand: Strand, joined: np.ndarray, slopes: dict[EncodedImage, np.nd
 def _stacked(tables: list[np.ndarray]) -> np.ndarray:
     width = max(table.shape[1] for table in tables)
     return np.concatenate([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
+
+
+@kernel
+def _own_rows(
+    triangles: np.ndarray, corners: np.ndarray, materials: np.ndarray, points: np.ndarray, slots: np.ndarray
+) -> bool:
+    """Fill in each corner row's point and material slot. False unless every row has exactly one of each."""
+    for face in range(len(triangles)):
+        for k in range(3):
+            row = np.uint32(corners[face, k])
+            if points[row] >= 0 and (points[row] != triangles[face, k] or slots[row] != materials[face]):
+                return False
+            points[row], slots[row] = triangles[face, k], materials[face]
+    return points.min() >= 0
+
+
+@kernel
+def _unbalanced(triangles: np.ndarray, count: int) -> np.ndarray:
+    """The points on a border: in a closed fan, each neighbour comes once before the point and once after it."""
+    balance = np.zeros(count, np.int64)
+    for face in range(len(triangles)):
+        for k in range(3):
+            after, before = np.int64(triangles[face, (k + 1) % 3]), np.int64(triangles[face, (k + 2) % 3])
+            balance[np.uint32(triangles[face, k])] += after * (after + 0x9E3779B1) - before * (before + 0x9E3779B1)
+    return balance != 0

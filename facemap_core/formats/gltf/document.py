@@ -36,7 +36,7 @@ _COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_m
 @dataclass
 class Document:
     tree: Json
-    views: list[bytes | memoryview] = field(default_factory=list)  # the bytes of each buffer view
+    views: list[bytes] = field(default_factory=list)  # the bytes of each buffer view
     outside_images: dict[int, EncodedImage] = field(default_factory=dict)  # those that were files of their own
     free_accessors: list[int] = field(default_factory=list)
     free_views: list[int] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Document:
         document = cls(tree)
         for view in document.listed("bufferViews"):
             start = view.get("byteOffset", 0)
-            document.views.append(buffers[view["buffer"]][start : start + view["byteLength"]])
+            document.views.append(bytes(buffers[view["buffer"]][start : start + view["byteLength"]]))
             if len(document.views[-1]) != view["byteLength"]:
                 raise InputError("the file is cut short; export or copy it again")
         for index, image in enumerate(document.listed("images")):
@@ -97,7 +97,7 @@ class Document:
         image = self.tree["images"][index]
         name = image.get("name") or f"texture{index}"
         if "bufferView" in image:
-            return EncodedImage(name, bytes(self.views[image["bufferView"]]))
+            return EncodedImage(name, self.views[image["bufferView"]])
         if image.get("uri", "").startswith("data:"):
             return EncodedImage(name, _data_uri(image["uri"]))
         return self.outside_images.get(index)
