@@ -127,15 +127,15 @@ def _components(count: int, groups: np.ndarray) -> np.ndarray:
     for item in range(count):
         parent[item] = item
     for group in range(len(groups)):
-        root = -1
+        root = np.int64(-1)
         for member in range(groups.shape[1]):
             item = np.uint32(groups[group, member])
             while parent[item] != item:
                 parent[item] = parent[np.uint32(parent[item])]
                 item = np.uint32(parent[item])
             if root >= 0 and root != item:
-                parent[max(root, item)] = min(root, item)
-            root = item if root < 0 else min(root, item)
+                parent[max(root, np.int64(item))] = min(root, np.int64(item))
+            root = np.int64(item) if root < 0 else min(root, np.int64(item))
     for item in range(count):
         parent[item] = parent[parent[item]]
     return parent

@@ -20,6 +20,7 @@ _OPEN = 0.25  # the visibility of surface that nothing hides
 _HIDDEN = 0.03 * _OPEN  # what hidden surface still counts for: an animation may uncover it
 _OUTLINE = 2.0
 _UNCOVERED = 3.0  # what an expression uncovers draws the eye: teeth, closed lids
+_EYES = 4.0  # on the peak of the texture map
 _FACE_SHARE = 0.8  # the importance of the face in close-up, against that of the whole model
 _CLOSE_UPS = ((0, 0), (-45, 10), (45, -10), (-70, -8), (70, 8), (-25, -16), (25, 16), (-8, 22), (8, -22))
 
@@ -60,6 +61,8 @@ class Attention:
             return whole
         area = sum_around(surface.areas, surface.triangles, len(whole)).astype(float)
         salient = np.maximum(self.subject.saliency("geometry") - FLOOR, 0)
+        if np.ptp(surface.islands[surface.triangles[:, 0]]):  # separate eyes: their outline is a matter of geometry
+            salient += _EYES * self.subject.saliency("texture") ** 6
         close = (self._seen(facing(self.face), facing(self.face, 6)) + _HIDDEN) * salient
         return whole + close * (_FACE_SHARE * self.options.strength**2 * (whole @ area) / max(close @ area, 1e-30))
 

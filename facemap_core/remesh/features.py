@@ -82,6 +82,7 @@ def _slope_map(image: EncodedImage) -> np.ndarray | None:
         return None
     size = _SLOPE_MAP_SIZE
     small = cv2.resize(image.preview, (size, size), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    small = small[..., :3] * (small[..., 3:] if small[..., 3].any() else 1)  # single hairs need not line up
     squares = sum(cv2.Sobel(small, -1, dx, 1 - dx, scale=size / 8) ** 2 for dx in (0, 1))
-    slope = np.sqrt(squares @ np.array([0.3, 0.5, 0.2, 1], np.float32))
+    slope = np.sqrt(squares @ np.array([0.3, 0.5, 0.2], np.float32))
     return cv2.GaussianBlur(slope, (0, 0), size / 256)[..., None]

@@ -25,6 +25,7 @@ from facemap_core.render.raster import Fragments, rasterise
 
 _ROUNDS = 12
 _WINDOW = 5  # pixels around a leak in which the source's own openings excuse it
+_REACH = 7  # pixels that corrections may move a point in all; a leak that needs more is a lack of triangles
 _MARGIN = 0.6  # pixels by which each correction goes past the source
 
 
@@ -83,6 +84,8 @@ class _Sealer:
         wedge_feet = footprints(weave, level)
         self.feet, self.wedge_feet = point_footprints(level, wedge_feet), wedge_feet.faces
         self.beneath: dict[str, np.ndarray] = {}
+        self.moved: dict[str | None, np.ndarray] = {}
+        self.reach = np.zeros((len(small.points), 1))
         self.facing = unit(area_vectors(small.points, small.triangles))
 
     def views(self, shot: Shot) -> list[_View]:
@@ -156,6 +159,7 @@ class _Sealer:
                 shares = places.weights[..., None]
                 votes = shares * np.concatenate([shares * wanted[:, None], np.ones_like(shares)], axis=-1)
                 np.add.at(total, small.triangles[places.faces], votes)
+            self.reach = np.maximum(self.reach, _REACH * view.camera.pixel_size * (total[:, 3:] > 0))
             names: list[str | None] = [None, *view.pose]
             reach = [
                 np.full(len(total), view.camera.pixel_size),
@@ -165,11 +169,14 @@ class _Sealer:
             for number in np.unique(mover[total[:, 3] > 0]):
                 sums[names[number]] = sums.get(names[number], 0) + total * (mover == number)[:, None]
         for name, total in sums.items():
-            step = (1.5 * total[:, :3] / (total[:, 3:] + 1e-9) * (small.kinds < PINNED)[:, None]).astype(np.float32)
+            moved = self.moved.setdefault(name, np.zeros_like(small.points))
+            goal = moved + 1.5 * total[:, :3] / (total[:, 3:] + 1e-9) * (small.kinds < PINNED)[:, None]
+            goal *= np.minimum(1, self.reach / (np.linalg.norm(goal, axis=1, keepdims=True) + 1e-30))
+            step = np.where(total[:, 3:] > 0, goal - moved, 0).astype(np.float32)
             if name is None:
-                small.points[:] += self._harmless(step)
-            else:
-                self.changes[name] += step
+                step = self._harmless(step)
+            (small.points if name is None else self.changes[name])[:] += step
+            moved += step
 
     def _harmless(self, step: np.ndarray) -> np.ndarray:
         """The step, the same on both sides of a mirror, and without the part that would turn a face over."""

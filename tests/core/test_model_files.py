@@ -31,7 +31,14 @@ v 3.5 0.5 0
 usemtl plain
 f -4 -3 -2 -1
 """
-MTL = "newmtl skin tone\nKd 1 0.5 0.25\nNs 42\nmap_Kd -s 1 1 1 C:\\art\\Skin Map.PNG\nmap_Ks spec.png\nnewmtl plain\nd 0.5\n"
+MTL = r"""newmtl skin tone
+Kd 1 0.5 0.25
+Ns 42
+map_Kd -s 1 1 1 C:\art\Skin Map.PNG
+map_Ks spec.png
+newmtl plain
+d 0.5
+"""
 
 
 def write_obj(folder, respell=str):
@@ -101,7 +108,8 @@ def test_ply_with_triangles_and_quads_mixed(tmp_path, encoding):
         [(3, 1, 4, 2), (4, 0, 1, 2, 3)],
     )
     properties = "".join(f"property float {name}\n" for name in ("x", "y", "z", "heat"))
-    header = f"ply\nformat {encoding} 1.0\nelement vertex 5\n{properties}element face 2\nproperty list uchar int vertex_indices\nend_header\n"
+    header = f"ply\nformat {encoding} 1.0\nelement vertex 5\n{properties}"
+    header += "element face 2\nproperty list uchar int vertex_indices\nend_header\n"
     order = ">" if "big" in encoding else "<"
     body = b"".join(
         [*(struct.pack(order + "4f", *p) for p in points), *(struct.pack(f"{order}B{f[0]}i", *f) for f in faces)]
