@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from facemap_core.face.networks import fit_eyelids
+from facemap_core.face.networks import Box, crop, fit_eyelids
 from facemap_core.face.picture import PictureFace
 
 # Numbers among MediaPipe's 468 landmarks, the subject's right side first.
@@ -23,7 +23,6 @@ _NOSTRILS = ((98, 97, 242, 238, 79, 219, 64), (327, 326, 462, 458, 309, 439, 294
 
 # How far skin keeps from each edge, in face sizes. Lashes reach well past the lids.
 _RIM, _LASHES, _GAP = 0.03, 0.028, 0.012
-_SHUT = 0.18  # an eye lower than this share of its width is closed
 _SUBPIXEL_BITS = 4
 
 
@@ -41,6 +40,7 @@ class Outlines:
 
     face: np.ndarray
     eyes: tuple[np.ndarray, ...]
+    open_eyes: tuple[np.ndarray, ...]
     features: tuple[np.ndarray, ...]  # brows, nostrils and lips
     size: float
 
@@ -48,10 +48,12 @@ class Outlines:
     def of(cls, picture: np.ndarray, face: PictureFace) -> Outlines:
         """`picture` is the 8-bit RGB in which `face` was found."""
         points = face.points[:, :2]
-        eyes = (fit_eyelids(picture, points[a], points[b], bool(left)) for left, (a, b) in enumerate(_EYE_CORNERS))
+        eyes = [fit_eyelids(picture, points[a], points[b], bool(left)) for left, (a, b) in enumerate(_EYE_CORNERS)]
         hull = cv2.convexHull(points.astype(np.float32))[:, 0].astype(float)  # a turned face hides its far outline
         features = (points[list(numbers)] for numbers in (*_BROWS, *_NOSTRILS, _LIPS))
-        return cls(hull, tuple(eyes), tuple(features), face.box.size)
+        return cls(
+            hull, tuple(eyes), tuple(eye for eye in eyes if _is_open(picture, eye)), tuple(features), face.box.size
+        )
 
     def masks(self, shape: tuple[int, ...], to_mask: np.ndarray | None = None) -> FaceMasks:
         """Masks of `shape` (H, W). `to_mask` is a (2, 3) matrix from the picture's pixels to theirs."""
@@ -68,7 +70,7 @@ class Outlines:
                     cv2.polylines(mask, fixed, True, edge, max(round(2 * reach * size), 1), shift=_SUBPIXEL_BITS)
 
         draw(face, [self.face], 1, 1, 0)
-        draw(eyes, [eye for eye in self.eyes if openness(eye) >= _SHUT], 1, 1, 0)
+        draw(eyes, self.open_eyes, 1, 1, 0)
         draw(skin, [self.face], 1, 0, _RIM)
         draw(skin, self.eyes, 0, 0, _LASHES)
         draw(skin, self.features, 0, 0, _GAP)
@@ -80,7 +82,16 @@ def face_masks(picture: np.ndarray, face: PictureFace) -> FaceMasks:
     return Outlines.of(picture, face).masks(picture.shape)
 
 
-def openness(eye: np.ndarray) -> float:
-    """The gap between the lids, as a share of the eye's width."""
+def _is_open(picture: np.ndarray, eye: np.ndarray) -> bool:
+    """The model parts closed lids a little, most of all on dark skin, so a narrow eye must also show an iris."""
     (dx, dy), gap = eye[8] - eye[0], (eye[11:14] - eye[3:6]).mean(axis=0)
-    return float(abs(gap @ (-dy, dx)) / max(dx * dx + dy * dy, 1e-9))
+    width = max(float(np.hypot(dx, dy)), 1e-6)
+    height = abs(gap @ (-dy, dx)) / width**2
+    patch, to_picture = crop(picture, Box((eye[0] + eye[8]) / 2, width, 0.0, 1.0), 1.5, 48)
+    midline = cv2.transform(((eye[1:8] + eye[15:8:-1]) / 2)[None], cv2.invertAffineTransform(to_picture))
+    places = cv2.resize(midline.astype(np.float32), (28, 1)) - np.float32(0.5)
+    grey = cv2.GaussianBlur(patch.mean(axis=2, dtype=np.float32), (0, 0), 1.2)
+    along = cv2.remap(grey, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0] + 1
+    whites = np.minimum(np.maximum.accumulate(along), np.maximum.accumulate(along[::-1])[::-1])
+    iris = (1 - along / whites).max()  # how much darker than the whites on both its sides
+    return bool(height > 0.15 and height + 0.4 * iris > 0.34)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
-from facemap_core.face.anchors import FORMAT_VERSION, LANDMARK_NUMBERS
-from facemap_core.face.networks import DETECTOR_SIZE, Box, crop, detect, fit_landmarks
+from facemap_core.face.networks import DETECTOR_SIZE, DETECTOR_STEP, Box, crop, detect, fit_landmarks
 
-_TILE_SCALES = (1.0, 0.5, 0.25, 0.125)  # the detector misses a face whose eyes span under 7% of its frame
+# Where to look: the picture's longer side in pixels, and quarter turns. The second, slower search is made when the
+# first finds no face, or a small one, which suggests a group.
+_ANY_ROLL = (0, 1, 2, 3)
+_SEARCHES = (((128, _ANY_ROLL), (256, _ANY_ROLL), (704, (0,))), ((176, _ANY_ROLL), (512, _ANY_ROLL), (1408, (0,))))
+_SMALL_FACE = 0.05
+_MOST_ZOOM = 2
 _SURE = 0.8
 
 
@@ -24,43 +27,68 @@ class PictureFace:
 
     @property
     def anchors(self) -> dict[str, np.ndarray]:
+        from facemap_core.face.anchors import LANDMARK_NUMBERS  # it loads numba, which pictures do not need
+
         return {name: self.points[number, :2] for name, number in LANDMARK_NUMBERS.items()}
 
     def document(self) -> dict[str, Any]:
+        from facemap_core.face.anchors import FORMAT_VERSION
+
         return {"version": FORMAT_VERSION, "anchors": {name: point.tolist() for name, point in self.anchors.items()}}
 
 
 def find_faces(picture: np.ndarray) -> list[PictureFace]:
     """Every face in an 8-bit RGB picture, largest first."""
-    faces: list[PictureFace] = []
-    for box in sorted(_candidates(picture), key=lambda box: -box.score):
-        known = any(np.linalg.norm(box.centre - face.box.centre) < 0.5 * face.box.size for face in faces)
-        if not known and (face := _confirm(picture, box)):
-            faces.append(face)
+    pyramid, faces = _Pyramid(picture), list[PictureFace]()
+    for search in _SEARCHES:
+        boxes = [box for side, rolls in search for box in _candidates(pyramid, side, rolls)]
+        for box in sorted(boxes, key=lambda box: -box.score):
+            if not _among(box, faces) and (face := _confirm(pyramid, box)) and not _among(face.box, faces):
+                faces.append(face)
+        if faces and min(face.box.size for face in faces) > _SMALL_FACE * max(picture.shape):
+            break
     return sorted(faces, key=lambda face: -face.box.size)
 
 
-def _candidates(picture: np.ndarray) -> Iterator[Box]:
-    height, width = picture.shape[:2]
-    for share in _TILE_SCALES:
-        zoom = DETECTOR_SIZE / (share * max(height, width))
-        if zoom > 2 and share < 1:
-            break
-        shape = max(round(width * zoom), 1), max(round(height * zoom), 1)
-        small = cv2.resize(picture, shape, interpolation=cv2.INTER_AREA)
-        small = np.pad(small, [(0, max(DETECTOR_SIZE - side, 0)) for side in small.shape[:2]] + [(0, 0)])
-        for top, left in product(*map(_tile_starts, small.shape[:2])):
-            for box in detect(small[top : top + DETECTOR_SIZE, left : left + DETECTOR_SIZE]):
-                yield Box(np.add(box.centre, (left, top)) / zoom, box.size / zoom, box.angle, box.score)
+class _Pyramid:
+    """A picture, halved again and again, so that nothing small is made from all of its pixels."""
+
+    def __init__(self, picture: np.ndarray) -> None:
+        self.levels = [picture]
+        while min(picture.shape[:2]) >= DETECTOR_SIZE:
+            height, width = picture.shape[0] // 2, picture.shape[1] // 2
+            picture = cv2.resize(picture[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+            self.levels.append(picture)
+
+    def at_least(self, zoom: float) -> tuple[np.ndarray, float]:
+        """The smallest level that is reduced no more than `zoom`, and its own zoom."""
+        level = int(np.clip(-np.log2(zoom), 0, len(self.levels) - 1))
+        return self.levels[level], 0.5**level
 
 
-def _tile_starts(side: int) -> np.ndarray:
-    spare = side - DETECTOR_SIZE
-    return np.linspace(0, spare, 1 + int(np.ceil(spare / (0.6 * DETECTOR_SIZE)))).astype(int)
+def _candidates(pyramid: _Pyramid, side: int, rolls: tuple[int, ...]) -> Iterator[Box]:
+    size = np.array(pyramid.levels[0].shape[1::-1])
+    zoom = min(side / size.max(), max(_MOST_ZOOM, DETECTOR_SIZE / size.max()))
+    shape = np.maximum(np.round(size * zoom), 1).astype(int)
+    small = cv2.resize(pyramid.at_least(zoom)[0], shape, interpolation=cv2.INTER_AREA)
+    spare = np.maximum(-shape % DETECTOR_STEP, DETECTOR_SIZE - shape)
+    small = np.pad(small, [(0, spare[1]), (0, spare[0]), (0, 0)])
+    for turns in rolls:
+        turned = np.rot90(small, turns)
+        for box in detect(turned):
+            offset = complex(*box.centre - np.divide(turned.shape[1::-1], 2)) * 1j**turns
+            centre = (offset.real, offset.imag) + (shape + spare) / 2
+            yield Box(centre / zoom, box.size / zoom, box.angle + turns * np.pi / 2, box.score)
 
 
-def _confirm(picture: np.ndarray, box: Box) -> PictureFace | None:
+def _among(box: Box, faces: list[PictureFace]) -> bool:
+    return any(np.linalg.norm(box.centre - face.box.centre) < 0.5 * face.box.size for face in faces)
+
+
+def _confirm(pyramid: _Pyramid, box: Box) -> PictureFace | None:
     """Fit the landmarks until the crop settles. A real face then scores high when seen upright and centred."""
+    picture, zoom = pyramid.at_least(2 * DETECTOR_SIZE / box.size)
+    box = replace(box, centre=box.centre * zoom, size=box.size * zoom)
     for _ in range(3):
         points, presence = fit_landmarks(picture, box)
         box = Box.around(points, presence)
@@ -68,4 +96,4 @@ def _confirm(picture: np.ndarray, box: Box) -> PictureFace | None:
             return None
     seen = detect(crop(picture, box, 2.0, DETECTOR_SIZE)[0], _SURE)
     centred = any(np.linalg.norm(other.centre - DETECTOR_SIZE / 2) < DETECTOR_SIZE / 6 for other in seen)
-    return PictureFace(points, box) if centred else None
+    return PictureFace(points / zoom, Box.around(points / zoom, presence)) if centred else None

@@ -1,35 +1,10 @@
-"use strict";
-// Names come from users' files: they are only ever added as text nodes.
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
 const things = [data.source, ...data.others];
 const unique = (values) => [...new Set(values)];
 const state = { left: 0, right: 1, view: data.scenes[0].view, pose: data.scenes[0].pose, show: "shaded",
   measure: "colour", over: null };
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-const number = (value) => value == null ? "–" : value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const size = (thing) => `${thing.count.toLocaleString("en")} ${thing.unit}`;
-const rgb = (colour) => `rgb(${colour})`;
 const sceneOf = (view, pose) => data.scenes.find((scene) => scene.view === view && scene.pose === pose);
-const radios = [];
-
-function addChoice(holder, key, title, choices) {
-  const labels = choices.map(([value, text]) => {
-    const input = element("input", { type: "radio", name: key, onchange: () => choose(key, value) });
-    radios.push({ key, value, input });
-    return element("label", {}, input, text);
-  });
-  const group = element("div", {}, element("span", {}, title), element("div", {}, ...labels));
-  group.setAttribute("role", "radiogroup");
-  group.setAttribute("aria-label", title);
-  byId(holder).append(group);
-}
 
 function choose(key, value) {
   state[key] = value;
@@ -47,7 +22,6 @@ function drawStage() {
     Object.assign(byId(id), { src: `data:image/jpeg;base64,${picture}`, alt: `${things[index].name}, ${state.view}` });
     byId(`${id}-label`).textContent = `${things[index].name} · ${size(things[index])}`;
   }
-  const swatch = (background, className = "") => element("i", { className, style: `background: ${background}` });
   let legend = [];
   if (heat) {
     legend = ["0", swatch(`linear-gradient(90deg, ${data.heat.map(rgb)})`, "scale"), `${heat.top} ${heat.unit} or more`];
@@ -58,11 +32,6 @@ function drawStage() {
   const errors = scene.errors[state.right - 1];
   const parts = Object.entries(data.measures).map(([key, m]) => `${m.title} ${number(errors[key])} ${m.unit}`);
   byId("in-view").textContent = `${things[state.right].name} against the source, in this view: ${parts.join(" · ")}`;
-}
-
-function fillTable(id, headings, rows) {
-  const head = element("tr", {}, ...headings.map((text) => element("th", { scope: "col" }, text)));
-  byId(id).replaceChildren(element("thead", {}, head), element("tbody", {}, ...rows));
 }
 
 function drawRegions() {
