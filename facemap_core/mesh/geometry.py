@@ -124,18 +124,18 @@ def _interpolate(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> n
 @kernel
 def _components(count: int, groups: np.ndarray) -> np.ndarray:
     parent = np.empty(count, np.int32)
-    for item in range(count):
-        parent[item] = item
+    for start in range(count):
+        parent[start] = start
     for group in range(len(groups)):
-        root = np.int64(-1)
+        root = -1
         for member in range(groups.shape[1]):
-            item = np.uint32(groups[group, member])
+            item = groups[group, member]
             while parent[item] != item:
-                parent[item] = parent[np.uint32(parent[item])]
-                item = np.uint32(parent[item])
+                parent[item] = parent[parent[item]]
+                item = parent[item]
             if root >= 0 and root != item:
-                parent[max(root, np.int64(item))] = min(root, np.int64(item))
-            root = np.int64(item) if root < 0 else min(root, np.int64(item))
-    for item in range(count):
-        parent[item] = parent[parent[item]]
+                parent[max(root, item)] = min(root, item)
+            root = item if root < 0 else min(root, item)
+    for start in range(count):
+        parent[start] = parent[parent[start]]
     return parent

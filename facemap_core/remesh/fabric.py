@@ -32,6 +32,7 @@ class Fabric(NamedTuple):
     values: np.ndarray  # (W, K) float32: the normal, anything else that should look the same, then UVs if `has_uvs`
     gains: np.ndarray  # (W, 3) float32
     has_uvs: bool
+    parallax: float  # how much a distance from the surface counts, against the slope of the values
 
     def copy(self) -> Fabric:
         return Fabric(*(part.copy() if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
@@ -44,8 +45,8 @@ def compacted(fabric: Fabric, merged_into: np.ndarray | None = None) -> tuple[Fa
     """
     point_map, wedge_map = np.full(len(fabric.points), -1, np.int32), np.full(len(fabric.values), -1, np.int32)
     p, t, w = _compact(fabric, point_map, wedge_map)
-    arrays = (part[:count] for part, count in zip(fabric[:-1], (p, p, t, t, t, w, w, w), strict=True))
-    smaller = Fabric(*arrays, fabric.has_uvs)  # type: ignore[call-arg, arg-type]
+    arrays = (part[:count] for part, count in zip(fabric[:-2], (p, p, t, t, t, w, w, w), strict=True))
+    smaller = Fabric(*arrays, *fabric[-2:])  # type: ignore[call-arg, arg-type]
     return smaller, wedge_map if merged_into is None else wedge_map[merged_into]
 
 

@@ -100,7 +100,7 @@ def _accumulate(start: int, stop: int, fabric: Fabric, given: np.ndarray, out: Q
         gains = fabric.gains
         importance = (gains[wedges[0], WEIGHT] + gains[wedges[1], WEIGHT] + gains[wedges[2], WEIGHT]) / 3
         uv_weight = (gains[wedges[0], UV_WEIGHT] + gains[wedges[1], UV_WEIGHT] + gains[wedges[2], UV_WEIGHT]) / 3
-        distance_weight = trace(spread) + uv_weight * trace(uv_spread) + _SILHOUETTE
+        distance_weight = fabric.parallax * (trace(spread) + uv_weight * trace(uv_spread)) + _SILHOUETTE
         if start <= points[0] < stop:
             out.distance_weights[face] = distance_weight
         spread = plus(spread, outer(normal), distance_weight)

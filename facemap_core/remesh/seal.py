@@ -23,7 +23,7 @@ from facemap_core.remesh.weave import Weave
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Fragments, rasterise
 
-_ROUNDS = 12
+_ROUNDS = 13
 _WINDOW = 5  # pixels around a leak in which the source's own openings excuse it
 _REACH = 7  # pixels that corrections may move a point in all; a leak that needs more is a lack of triangles
 _MARGIN = 0.6  # pixels by which each correction goes past the source
@@ -46,13 +46,16 @@ def seal(
     views = [view for shot in shots for view in sealer.views(shot)]
     sealer.find_outer_shells(views)
     leaking: list[_View] = []
+    history: dict[_View, list[float]] = {view: [np.inf, np.inf] for view in views}
     for turn in range(_ROUNDS):
         progress("Closing lids and lips", turn / _ROUNDS)
-        checked = leaking if leaking and turn % 6 else views  # mending one view can open another
+        checked = leaking if turn % 5 else views  # mending one view can open another
         pulls = [pair for pair in zip(checked, parallel_map(sealer.pulls, checked), strict=True) if pair[1]]
         if not pulls and checked is views:
             break
-        leaking = [view for view, _ in pulls]
+        for view, found in pulls:
+            history[view].append(sum(len(wanted) for _, wanted in found))
+        leaking = [view for view, _ in pulls if history[view][-1] < 0.8 * history[view][-3]]  # the others are stuck
         sealer.move(pulls)
     # Points slid over the surface, and their UVs and normals must go with them.
     moves = (level.fabric.points - before.points)[before.wedge_points]

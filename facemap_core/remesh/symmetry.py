@@ -91,6 +91,7 @@ class Fold:
             source.values[own],
             gains,
             source.has_uvs,
+            source.parallax,
         )
         faces = np.column_stack([np.flatnonzero(kept), images[kept]]).astype(np.int32)
         parts = unique_rows(np.append(whole.tally.parts, -1)[faces])[1]
@@ -124,6 +125,7 @@ class Fold:
             np.tile(small.values, (2, 1)),
             np.tile(small.gains, (2, 1)),
             small.has_uvs,
+            small.parallax,
         )
         whole_owners = np.full(len(source.values), -1, np.int32)
         whole_owners[image] = wedge_images[owners]

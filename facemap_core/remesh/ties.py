@@ -19,7 +19,7 @@ SAME_NORMAL = 5e-3
 
 class Ties:
     def __init__(self, source: Fabric, small: Fabric, owners: np.ndarray) -> None:
-        self.source, self.count = source, len(small.values)
+        self.source, self.points = source, small.wedge_points
         split = np.flatnonzero((np.bincount(source.wedge_points)[source.wedge_points] > 1) & (owners >= 0))
         split = split[np.argsort(source.wedge_points[split], kind="stable")]
         pairs = np.concatenate([np.column_stack([split[:-gap], split[gap:]]) for gap in range(1, 6)])
@@ -31,10 +31,18 @@ class Ties:
         """For each small wedge, the lowest that it is tied to. `values` (N, 2, K) are the source's, at `pairs`."""
         first, group = unique_rows(self.owners)
         votes = np.bincount(group, np.where((np.abs(values[:, 0] - values[:, 1]) <= slack).all(axis=1), 1, -1))
-        return components(self.count, *self.owners[first[votes > 0]].T)
+        return components(len(self.points), *self.owners[first[votes > 0]].T)
 
     def normals(self) -> np.ndarray:
-        return self.labels(self.source.values[self.pairs, :3], SAME_NORMAL)
+        """Wedges far from any hard edge are tied too when they meet only because an island between them has gone."""
+        normals = self.source.values[self.pairs, :3]
+        soft = np.ones(len(self.points), bool)
+        soft[self.owners[(np.abs(normals[:, 0] - normals[:, 1]) > SAME_NORMAL).any(axis=1)]] = False
+        wedges, smooth = np.arange(len(soft)), np.flatnonzero(soft)
+        first, group = unique_rows(self.points[smooth])
+        return components(
+            len(soft), np.r_[wedges, smooth], np.r_[self.labels(normals, SAME_NORMAL), smooth[first[group]]]
+        )
 
 
 def tied(values: np.ndarray, labels: np.ndarray, masses: np.ndarray | None = None) -> np.ndarray:

@@ -23,6 +23,7 @@ from facemap_core.remesh.ties import SAME_NORMAL, SAME_VALUE, first_alike
 from facemap_core.remesh.topology import Topology
 
 _SAME_PLACE = 4e-6  # of the model's radius: a few steps of a 32-bit float
+_FLAT_PARALLAX = 40.0  # with flat shading no fitted normal can make up for the shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +162,7 @@ def weave(
         np.ascontiguousarray(np.hstack(columns), np.float32),
         np.maximum(gains, 1e-9).astype(np.float32),
         has_uvs,
+        _FLAT_PARALLAX if all(strand.flat for strand in strands) else 1.0,
     )
     first_parts = np.cumsum([0, *(len(piece.mesh.materials) for piece in pieces)])
     parts = np.concatenate([p.mesh.face_materials + first for p, first in zip(pieces, first_parts, strict=False)])
