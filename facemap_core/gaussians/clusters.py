@@ -18,7 +18,7 @@ _WEIGHT, _DENSITY, _FEATURES = 0, 1, 2
 def cluster(
     lengths: np.ndarray, traits: np.ndarray, densities: np.ndarray, weights: np.ndarray, count: int, adapt: bool = True
 ) -> np.ndarray:
-    """Each point's group, from 0 to `count` - 1, with no group empty.
+    """Each point's group, from 0 to `count` - 1, with no group empty. Near groups have near numbers.
 
     `lengths` (M, L) start with the position. They are measured against the spacing that `densities`, in groups per unit
     area, ask for. `traits` (M, T), such as colours, are compared as they are. They shape the groups, and with `adapt`
@@ -26,8 +26,8 @@ def cluster(
     """
     table = np.column_stack([weights, densities, lengths, traits]).astype(np.float32)
     scaled = _FEATURES + lengths.shape[1]
-    order, groups = _split(table, count, scaled, table.shape[1] if adapt else scaled)
-    table = table.take(order, axis=0)
+    order, firsts = _split(table, count, scaled, table.shape[1] if adapt else scaled)
+    table, groups = table.take(order, axis=0), np.cumsum(firsts, dtype=np.int32)
     for _ in range(_ROUNDS if count > 1 else 0):
         groups = _relax(table, groups, count, scaled)
     labels = np.empty_like(groups)
@@ -150,7 +150,7 @@ def _best_cut(
 
 @kernel
 def _split(table: np.ndarray, count: int, scaled: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """An order of the points in which each group is one run, and the groups in that order."""
+    """An order of the points in which each group is one run, and where in it a new group starts."""
     order, ends = np.arange(len(table)).astype(np.int32), np.full(count, len(table))
     starts, cuts = np.zeros(count, np.int64), np.zeros((count, scaled))
     work, spread = np.zeros((3, width)), np.zeros((width, width))
@@ -171,7 +171,7 @@ def _split(table: np.ndarray, count: int, scaled: int, width: int) -> tuple[np.n
         if middle == starts[group] or middle == ends[group]:
             middle = (starts[group] + ends[group]) // 2
         starts[new], ends[new], ends[group] = middle, ends[group], middle
-    groups = np.empty(len(table), np.int32)
-    for group in range(count):
-        groups[starts[group] : ends[group]] = group
-    return order, groups
+    firsts = np.zeros(len(table), np.bool_)
+    for group in range(1, count):
+        firsts[starts[group]] = True
+    return order, firsts

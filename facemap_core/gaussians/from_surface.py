@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.base.kernels import kernel, over_range, parallel_map
+from facemap_core.base.kernels import kernel, parallel_map
 from facemap_core.base.progress import Progress, silent
 from facemap_core.gaussians.appearance import Appearance
 from facemap_core.gaussians.clusters import cluster, group_means
@@ -15,12 +15,13 @@ from facemap_core.gaussians.views import Stage
 from facemap_core.mesh.gaussians import DC, Gaussians
 from facemap_core.mesh.geometry import interpolate, mean_over_corners
 
-_SAMPLES_EACH, _FEWEST_SAMPLES, _PILOT_SAMPLES = 12, 150_000, 30_000
+_SAMPLES_EACH, _FEWEST_SAMPLES, _PILOT_SAMPLES = 10, 150_000, 30_000
 _COLOUR, _NORMAL = 2.0, 0.5  # how much a difference in each counts, against a distance of one splat
 _OVERLAP = 2.2  # splats are this much wider than their groups' spread, so that they close up
 _GLIMPSED = 0.15  # the least share of its density that surface keeps when few views see it
 _VIEWS, _VIEW_SIZE = 20, 512
 _OPACITY = 0.97
+_AT_ONCE = 50_000
 
 
 def from_surface(
@@ -79,12 +80,16 @@ class _Sampler:
         return samples
 
     def _draw(self, count: int) -> tuple[np.ndarray, ...]:
-        surface = self._look.surface
         self.area_each = float(self._edges[-1] / count)
         triangle, weights = _scatter(self._edges, count)
+        parts = [slice(start, start + _AT_ONCE) for start in range(0, count, _AT_ONCE)]
+        kept = parallel_map(lambda part: self._keep(triangle[part], weights[part]), parts)
+        return tuple(map(np.concatenate, zip(*kept, strict=True)))
+
+    def _keep(self, triangle: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        surface = self._look.surface
         points = interpolate(surface.points, surface.triangles.take(triangle, axis=0), weights)
-        exposure = np.empty(count, np.float32)
-        over_range(_exposure, count, points, self._views, self._depths, exposure)
+        exposure = _exposure(points, self._views, self._depths)
         seen = np.flatnonzero(exposure)
         colours = self._look.at(triangle[seen], weights.take(seen, axis=0))
         solid = colours[:, 3] >= self._cutoffs[surface.face_materials[triangle[seen]]]
@@ -107,12 +112,10 @@ def _scatter(edges: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _exposure(
-    start: int, stop: int, points: np.ndarray, views: np.ndarray, depths: np.ndarray, out: np.ndarray
-) -> None:
+def _exposure(points: np.ndarray, views: np.ndarray, depths: np.ndarray) -> np.ndarray:
     """Of the views that have a point in their frame, the share that see it."""
-    size = depths.shape[1]
-    for i in range(start, stop):
+    size, out = depths.shape[1], np.empty(len(points), np.float32)
+    for i in range(len(points)):
         framed = seen = 0
         for n in range(len(views)):
             v = views[n]
@@ -125,3 +128,4 @@ def _exposure(
                 framed += 1
                 seen += depth < depths[n, int(row), int(column)] + 0.5 * v[12]
         out[i] = seen / max(framed, 1)
+    return out

@@ -13,7 +13,7 @@ from facemap_core.mesh.gaussians import Gaussians
 from facemap_core.render.camera import Camera
 from facemap_core.render.splats import SplatView
 
-_VIEWS, _VIEW_SIZE = 16, 256
+_VIEW_SIZE = 256
 _COLOUR = 2.5  # how much a difference in colour counts, against a distance of one splat
 _SHAPE = 0.5 * np.sqrt([1, 1, 1, 2, 2, 2], dtype=np.float32)  # likewise for shape, against position
 _UNSEEN = 0.02  # the share of its weight that a hidden splat keeps: our cameras are not everywhere
@@ -29,7 +29,9 @@ def merge(
     footprints = _footprints(scales)
     masses = source.opacities * footprints
     areas = (
-        _seen_areas(source, stage) + _UNSEEN * np.minimum(masses, np.quantile(masses, 0.9)) + 1e-12 * stage.radius**2
+        _seen_areas(source.plain(), stage)
+        + _UNSEEN * np.minimum(masses, np.quantile(masses, 0.9))
+        + 1e-12 * stage.radius**2
     )
     densities = density * (count / (density @ areas))
     progress("Merging", 0.5)
@@ -65,6 +67,7 @@ def _seen_areas(source: Gaussians, stage: Stage) -> np.ndarray:
         view = SplatView(source.table, camera)
         return view.exposure() * np.float32(camera.pixel_size**2), view.framed
 
-    cameras = stage.whole_views(_VIEWS, _VIEW_SIZE) + stage.close_views(_VIEWS, _VIEW_SIZE)
+    each = 16 if len(source) < 400_000 else 8
+    cameras = stage.whole_views(each, _VIEW_SIZE) + stage.close_views(each, _VIEW_SIZE)
     areas, framed = map(sum, zip(*parallel_map(seen_in, cameras), strict=True))
     return 4 * areas / np.maximum(framed, 1)  # a surface shows a quarter of its area, on average

@@ -40,7 +40,7 @@ class Effort:
     def brief(cls, count: int) -> Effort:
         """A second or two, which mends the overlaps and outlines that placing can only estimate."""
         steps = int(np.clip(3300 / count**0.4, 30, 200))
-        return cls._sized(count, steps, int(np.clip(steps // 4, 10, 32)), 0.65)
+        return cls._sized(count, steps, int(np.clip(steps // 4, 8, 32)), 0.65)
 
     @classmethod
     def _sized(cls, count: int, steps: int, views: int, fineness: float) -> Effort:

@@ -101,6 +101,17 @@ class Gaussians:
         typical_size = np.exp(np.median(self.log_scales.max(axis=1)).clip(-40, 40))
         return centre, float(np.linalg.norm(core - centre, axis=1).max() + 2 * typical_size)
 
+    def tidied(self) -> Gaussians:
+        """With neighbours in space near each other in memory, which draws a large cloud several times faster."""
+        centre, radius = self.sphere
+        cells = ((self.positions - centre.astype(np.float32)) * (20 / radius) + 20).clip(0, 39).astype(np.uint16)
+        order = np.argsort(cells @ np.array([1600, 40, 1], np.uint16), kind="stable")
+        return replace(self, table=self.table.take(order, axis=0))
+
+    def plain(self) -> Gaussians:
+        """With one colour from all sides."""
+        return replace(self, table=self.table[:, : BASE_COLOUR.stop])
+
     def painted(self, colours: np.ndarray) -> Gaussians:
         """The same shapes in plain sRGB `colours`, (N, 3)."""
         return replace(self, table=np.hstack([self.table[:, : HARMONICS.start], (colours - 0.5) / DC]))

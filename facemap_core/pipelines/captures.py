@@ -40,7 +40,7 @@ class Capture:
 
     @cached_property
     def face(self) -> Face:
-        if face := self._given_face or find_face(SplatScene(self.splats), self.progress):
+        if face := self._given_face or find_face(SplatScene(self.splats.plain().tidied()), self.progress):
             if np.linalg.norm(self.splats.positions - face.centre, axis=1).min() > 2 * face.radius:
                 raise InputError("the anchors are nowhere near the splats; give them in the coordinates of the PLY")
             return face

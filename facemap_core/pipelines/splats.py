@@ -98,22 +98,25 @@ def _fit(
 ) -> Gaussians:
     source: Gaussians | Appearance
     if isinstance(subject, Capture):
-        stage, points = Stage(*subject.splats.sphere, face), subject.splats.positions
-        place, source = partial(merge, subject.splats, stage), subject.splats
+        source = subject.splats.tidied()
+        stage, points = Stage(*subject.splats.sphere, face), source.positions
+        place = partial(merge, source, stage)
     else:
         stage, points = Stage(*subject.surface.sphere, face), subject.surface.points
         source = Appearance(subject.surface, settings.light)
         place = partial(from_surface, source, stage)
-    density = np.ones(len(points), np.float32)
+    scores, density = site_scores(settings)[_MAP], np.ones(len(points), np.float32)
+
+    def saliency(places: np.ndarray) -> np.ndarray:
+        return spread_scores(places, face, scores) if face else np.ones(len(places), np.float32)
+
     if settings.allocation == "spectral":
         nodes = place(density, min(NODES, len(points)) if isinstance(subject, Capture) else NODES, False).positions
         density = spectral_saliency(nodes, points) ** settings.strength
-    elif settings.allocation == "saliency" and face:
-        density = subject.saliency(_MAP) ** (settings.strength * _FAVOUR)
+    elif settings.allocation == "saliency":
+        density = saliency(points) ** (settings.strength * _FAVOUR)
     share = 0.1 if trainer else 0.5
     placed = place(density, settings.count, settings.allocation == "saliency", span(report, 0, share))
     effort = Effort.full(settings.count, settings.steps or _STEPS) if trainer else Effort.brief(settings.count)
-    importance = np.ones(len(placed), np.float32)
-    if face:
-        importance = spread_scores(placed.positions, face, site_scores(settings)[_MAP]) ** settings.strength
+    importance = saliency(placed.positions) ** settings.strength
     return refine(placed, importance, source, stage, effort, trainer or CpuRasteriser(), span(report, share, 1))

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from facemap_core.base.kernels import helper, kernel
+from facemap_core.base.kernels import helper, kernel, lean_kernel
 from facemap_core.mesh.gaussians import DC
 
 Vector = tuple[float, float, float]
@@ -24,7 +24,7 @@ X, Y, XX, XY, YY, ALPHA, RED, GREEN, BLUE, DEPTH = range(10)
 _ZERO, _HALF, _ONE = f32(0), f32(0.5), f32(1)
 _FAINTEST, _MOST_OPAQUE, _SPENT = f32(1 / 255), f32(0.999), f32(1e-4)
 # Where each plane of a tile starts in its scratch array. One array with fixed offsets cannot alias itself.
-_PX, _PY, _CLEAR, _R, _G, _B, _SUM, _FAR, _SCRATCH = range(0, 9 * _AREA, _AREA)
+_PX, _PY, _CLEAR, _R, _G, _B, _SUM, _FAR, SCRATCH = range(0, 9 * _AREA, _AREA)
 
 
 @helper
@@ -138,13 +138,18 @@ def project(table: np.ndarray, lens: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return rows[:count], screen[:count]
 
 
-@kernel
+@lean_kernel
 def project_backward(
-    table: np.ndarray, lens: np.ndarray, rows: np.ndarray, screen: np.ndarray, sums: np.ndarray
-) -> np.ndarray:
-    """The gradient for `table`, from the `sums` of `blend_backward`. Colour does not pull on position."""
-    gradient = np.zeros(table.shape, np.float32)
-    basis, terms = np.full(16, DC), (table.shape[1] - 11) // 3
+    table: np.ndarray,
+    lens: np.ndarray,
+    rows: np.ndarray,
+    screen: np.ndarray,
+    sums: np.ndarray,
+    basis: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """Fill the zeroed `gradient` for `table`, from the `sums` of `blend_backward`. Colour does not pull on position."""
+    basis[0], terms = DC, (table.shape[1] - 11) // 3
     for n in range(len(rows)):
         row, out, seen, pull = table[rows[n]], gradient[rows[n]], screen[n], sums[n]
         if pull[ALPHA] == 0 and pull[RED] == 0:
@@ -185,7 +190,6 @@ def project_backward(
         scale = 2 / max(qw * qw + qx * qx + qy * qy + qz * qz, 1e-30)
         out[6], out[7] = -scale * (tx * qx + ty * qy + tz * qz), scale * (tx * qw + ty * qz - tz * qy)
         out[8], out[9] = scale * (ty * qw + tz * qx - tx * qz), scale * (tz * qw + tx * qy - ty * qx)
-    return gradient
 
 
 @helper
@@ -194,34 +198,61 @@ def _tiles_between(low: float, high: float, tiles: int) -> tuple[int, int]:
     return int(_clipped((low + 0.5) / TILE, 0.0, tiles)), int(_clipped((high - 0.5) / TILE + 1, 0.0, tiles))
 
 
+@helper
+def _outline(seen: np.ndarray) -> tuple[float, float, float, float, float]:
+    """The ellipse a x² + 2 b x y + c y² = 1 on which the splat becomes too faint: a, b, c, and its half sides."""
+    scale = 0.5 / max(float(np.log(seen[ALPHA] / _FAINTEST)), 1e-9)
+    a, b, c = seen[XX] * scale, seen[XY] * scale, seen[YY] * scale
+    inverse = 1 / max(a * c - b * b, 1e-30)
+    return a, b, c, np.sqrt(c * inverse), np.sqrt(a * inverse)
+
+
 @kernel
-def bin_in_tiles(screen: np.ndarray, across: int, down: int) -> tuple[np.ndarray, np.ndarray]:
-    """Tile t is touched by the splats `listed[starts[t] : starts[t + 1]]`, which keep their order."""
-    starts, listed = np.zeros(across * down + 2, np.int64), np.empty(0, np.int32)
-    for filling in range(2):
-        for n in range(len(screen)):
-            x, y = screen[n, X], screen[n, Y]
-            a, b, c = np.float64(screen[n, XX]), np.float64(screen[n, XY]), np.float64(screen[n, YY])
-            edge = 2 * max(float(np.log(screen[n, ALPHA] / _FAINTEST)), 0.0)
-            determinant = max(float(a * c - b * b), 1e-30)
-            half_height = np.sqrt(edge * a / determinant)
-            widest_at = -b * np.sqrt(edge / (c * determinant))
-            top, bottom = _tiles_between(y - half_height, y + half_height, down)
-            for band in range(top, bottom):
-                low, high = band * TILE + 0.5 - y, band * TILE + TILE - 0.5 - y
-                left_y, right_y = _clipped(-widest_at, low, high), _clipped(widest_at, low, high)
-                left = (-b * left_y - np.sqrt(_clipped(edge * a - determinant * left_y**2, 0.0, np.inf))) / a
-                right = (-b * right_y + np.sqrt(_clipped(edge * a - determinant * right_y**2, 0.0, np.inf))) / a
-                first, past = _tiles_between(x + left, x + right, across)
-                for tile in range(band * across + first, band * across + past):
-                    if filling:
-                        listed[starts[tile + 1]] = n
-                    starts[tile + 2 - filling] += 1
-        if not filling:
-            for tile in range(2, len(starts)):
-                starts[tile] += starts[tile - 1]
-            listed = np.empty(starts[-1], np.int32)
+def bin_in_tiles(screen: np.ndarray, order: np.ndarray, across: int, down: int) -> tuple[np.ndarray, np.ndarray]:
+    """Tile t is touched by the splats `listed[starts[t] : starts[t + 1]]`, which come as they do in `order`."""
+    starts, ends = np.zeros(across * down + 2, np.int64), np.zeros(len(screen) + 1, np.int64)
+    touched, done = np.empty(0, np.int32), np.int64(0)
+    while done < len(screen):
+        full, touched = touched, np.empty(4 * (len(touched) + len(screen)) + across * down, np.int32)
+        for entry in range(ends[done]):
+            touched[entry] = full[entry]
+        done = _list_tiles(screen, done, across, down, touched, ends, starts)
+    for tile in range(2, len(starts)):
+        starts[tile] += starts[tile - 1]
+    listed = np.empty(starts[-1], np.int32)
+    for n in order:
+        for entry in range(ends[n], ends[n + 1]):
+            listed[starts[touched[entry] + 1]] = n
+            starts[touched[entry] + 1] += 1
     return starts, listed
+
+
+@helper
+def _list_tiles(
+    screen: np.ndarray, first: int, across: int, down: int, touched: np.ndarray, ends: np.ndarray, counts: np.ndarray
+) -> int:
+    """List the tiles of each splat from `first` on, and give the splat at which `touched` ran out of room."""
+    for n in range(first, len(screen)):
+        x, y, end = screen[n, X], screen[n, Y], ends[n]
+        if end + across * down > len(touched):
+            return n
+        a, b, c, half_width, half_height = _outline(screen[n])
+        top, bottom = _tiles_between(y - half_height, y + half_height, down)
+        left, right = _tiles_between(x - half_width, x + half_width, across)
+        trim = min(bottom - top, right - left) > 1 and bottom - top + right - left > 4
+        for band in range(top, bottom):
+            if trim:
+                low, high, widest_at = band * TILE + 0.5 - y, band * TILE + TILE - 0.5 - y, -b / c * half_width
+                left_y, right_y = _clipped(-widest_at, low, high), _clipped(widest_at, low, high)
+                left_x = -b * left_y - np.sqrt(a * max(1 - (left_y / half_height) ** 2, 0.0))
+                right_x = -b * right_y + np.sqrt(a * max(1 - (right_y / half_height) ** 2, 0.0))
+                left, right = _tiles_between(x + left_x / a, x + right_x / a, across)
+            for tile in range(band * across + left, band * across + right):
+                touched[end] = tile
+                counts[tile + 2] += 1
+                end += 1
+        ends[n + 1] = end
+    return len(screen)
 
 
 @helper
@@ -253,12 +284,18 @@ def _is_covered(scratch: np.ndarray) -> bool:
     return clear == 0
 
 
-@kernel
+@lean_kernel
 def blend(
-    share: int, shares: int, screen: np.ndarray, starts: np.ndarray, listed: np.ndarray, planes: np.ndarray
+    share: int,
+    shares: int,
+    scratch: np.ndarray,
+    screen: np.ndarray,
+    starts: np.ndarray,
+    listed: np.ndarray,
+    planes: np.ndarray,
 ) -> None:
     """Fill every `shares`-th row of tiles of `planes`, (5, H, W): premultiplied RGB, alpha, and the median depth."""
-    scratch, across = np.empty(_SCRATCH, np.float32), planes.shape[2] // TILE
+    across = planes.shape[2] // TILE
     for top in range(share * TILE, planes.shape[1], shares * TILE):
         for column in range(across):
             tile, left = top // TILE * across + column, column * TILE
@@ -287,23 +324,24 @@ def blend(
                         out[p] = scratch[_R + plane * _AREA + line * TILE + p]
 
 
-@kernel
+@lean_kernel
 def blend_backward(
     share: int,
     shares: int,
+    scratch: np.ndarray,
     screen: np.ndarray,
     starts: np.ndarray,
     listed: np.ndarray,
     planes: np.ndarray,
     pulls: np.ndarray,
-) -> np.ndarray:
-    """Per splat, sums over its pixels, given the gradient `pulls` (4, H, W) for RGB and alpha.
+    sums: np.ndarray,
+) -> None:
+    """Add to `sums[share]`, (N, 9), over each splat's pixels, given the gradient `pulls` (4, H, W) for RGB and alpha.
 
     ALPHA is the gradient for log opacity, X to YY are its moments about the middle, and RED to BLUE are for colour.
     It runs from front to back, as `blend` does, taking each splat's part off what the finished pixel is worth.
     """
-    scratch, across = np.empty(_SCRATCH, np.float32), planes.shape[2] // TILE
-    sums = np.zeros((len(screen), 9), np.float32)
+    across = planes.shape[2] // TILE
     for top in range(share * TILE, planes.shape[1], shares * TILE):
         for column in range(across):
             tile, left = top // TILE * across + column, column * TILE
@@ -319,7 +357,7 @@ def blend_backward(
             for entry in range(starts[tile], starts[tile + 1]):
                 if entry & 15 == 0 and _is_covered(scratch):
                     break
-                s, out = screen[listed[entry]], sums[listed[entry]]
+                s, out = screen[listed[entry]], sums[share, listed[entry]]
                 x, y, xx, xy, yy, opacity = s[X], s[Y], s[XX], s[XY] + s[XY], s[YY], s[ALPHA]
                 red, green, blue = s[RED], s[GREEN], s[BLUE]
                 m = mx = my = mxx = mxy = myy = to_red = to_green = to_blue = _ZERO
@@ -340,4 +378,3 @@ def blend_backward(
                     to_red, to_green, to_blue = to_red + weight * r, to_green + weight * g, to_blue + weight * b
                 for k, total in enumerate((mx, my, mxx, mxy, myy, m, to_red, to_green, to_blue)):
                     out[k] += total
-    return sums

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -29,11 +28,10 @@ class SplatView:
         nearest = -min(reach, (1 - NEAR) * camera.distance)
         optics = 1 / camera.pixel_size, 1 / camera.distance, camera.width / 2, camera.height / 2, nearest, blur
         self._lens = np.concatenate([(camera.axes * [[1], [-1], [-1]]).ravel(), camera.centre, optics])
-        rows, screen = kernels.project(table, self._lens)
-        order = np.argsort(screen[:, kernels.DEPTH].astype(float))
-        self._rows, self._screen = rows[order], screen.take(order, axis=0)
+        self._rows, self._screen = kernels.project(table, self._lens)
+        order = np.argsort(self._screen[:, kernels.DEPTH].astype(float))
         across, down = -(-camera.width // kernels.TILE), -(-camera.height // kernels.TILE)
-        self._tiles = kernels.bin_in_tiles(self._screen, across, down)
+        self._tiles = kernels.bin_in_tiles(self._screen, order, across, down)
         self._padded = down * kernels.TILE, across * kernels.TILE
 
     @property
@@ -54,7 +52,9 @@ class SplatView:
     def gradient(self, pulls: np.ndarray) -> np.ndarray:
         """A loss's gradient for the table, from its gradient for `image`."""
         sums = self._backward(self._planes, pulls)
-        return kernels.project_backward(self._table, self._lens, self._rows, self._screen, sums)
+        gradient = np.zeros(self._table.shape, np.float32)
+        kernels.project_backward(self._table, self._lens, self._rows, self._screen, sums, np.empty(16), gradient)
+        return gradient
 
     def exposure(self) -> np.ndarray:
         """For each splat, how many pixels' worth of it is seen."""
@@ -72,14 +72,18 @@ class SplatView:
     def _backward(self, planes: np.ndarray, pulls: np.ndarray) -> np.ndarray:
         if pulls.shape[1:] != self._padded:
             pulls = np.pad(pulls, [(0, 0), *((0, -side % kernels.TILE) for side in pulls.shape[1:])])
-        first, *others = self._over_tiles(kernels.blend_backward, planes, np.ascontiguousarray(pulls, np.float32))
-        return sum(others, first)
+        sums = np.zeros((self._threads, len(self._screen), 9), np.float32)
+        self._over_tiles(kernels.blend_backward, planes, np.ascontiguousarray(pulls, np.float32), sums)
+        return sum(sums[1:], sums[0])
 
-    def _over_tiles(self, loop: Callable[..., Any], *arrays: np.ndarray) -> list[Any]:
-        def run(share: int) -> Any:
-            return loop(share, self._threads, self._screen, *self._tiles, *arrays)
+    def _over_tiles(self, loop: Callable[..., None], *arrays: np.ndarray) -> None:
+        def run(share: int) -> None:
+            loop(share, self._threads, np.empty(kernels.SCRATCH, np.float32), self._screen, *self._tiles, *arrays)
 
-        return parallel_map(run, range(self._threads)) if self._threads > 1 else [run(0)]
+        if self._threads > 1:
+            parallel_map(run, range(self._threads))
+        else:
+            run(0)
 
 
 def over_background(image: np.ndarray, background: float = float(to_srgb(np.array(BACKGROUND)))) -> np.ndarray:
