@@ -27,7 +27,7 @@ class FACEMAP_OT_splats(TaskOperator):
     bl_label = "Make Splats"
     task_options = SplatOptions
     omitted = ("flip", "device")
-    wording: ClassVar = {"steps": ("Refine Steps", "How long Refine works; 0 is the usual 2000 steps")}
+    wording: ClassVar = {"steps": ("Refine Steps", "How long Refine works; 0 is the usual 500 steps")}
     extra: ClassVar = {
         "show_result": bpy.props.BoolProperty(
             name="Show Result", description="Afterwards hide the source, and show the splats in Material Preview"

@@ -35,19 +35,25 @@ class Appearance:
 
     def at(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(N, 4) sRGB and the material's alpha, at places on the surface."""
-        colours = self.renderer.albedo(triangle, weights)
-        if self._lit:
-            strength = np.maximum(self.normals(triangle, weights) @ _LIGHTS.T, 0) @ np.ones(3, np.float32)
-            colours[:, :3] *= (_AMBIENT + strength)[:, None]
-        encoded = to_srgb(colours)
-        encoded[:, 3] = colours[:, 3]
-        return encoded
+        colours = self._linear(triangle, weights)
+        return np.column_stack([to_srgb(colours[:, :3]), colours[:, 3]])
 
     def image(self, camera: Camera, samples: int = 2) -> np.ndarray:
         """(4, H, W) premultiplied sRGB and alpha, from `samples`² samples a pixel."""
         fine = replace(camera, width=camera.width * samples, height=camera.height * samples)
         fragments = self.renderer.fragments(fine)
-        colours = self.at(*fragments.hits)
+        colours = self._linear(*fragments.hits)
         colours[:, 3] = 1
-        image = cv2.resize(fragments.picture(colours), (camera.width, camera.height), interpolation=cv2.INTER_AREA)
-        return np.ascontiguousarray(np.moveaxis(image, -1, 0))
+        fine_image = np.zeros((fine.height, fine.width, 4), np.float32)
+        fine_image.view("V16")[..., 0][fragments.covered] = colours.view("V16")[:, 0]  # whole pixels copy faster
+        image = cv2.resize(fine_image, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
+        planes = np.ascontiguousarray(np.moveaxis(image, -1, 0))
+        planes[:3] = to_srgb(planes[:3] / np.maximum(planes[3], 1e-6)) * planes[3]
+        return planes
+
+    def _linear(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        colours = self.renderer.albedo(triangle, weights)
+        if self._lit:
+            strength = np.maximum(self.normals(triangle, weights) @ _LIGHTS.T, 0) @ np.ones(3, np.float32)
+            colours[:, :3] *= (_AMBIENT + strength)[:, None]
+        return colours

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from facemap_core.gaussians.rasterisers import Array, Pulls
+from facemap_core.mesh.gaussians import DC
 from facemap_core.render.camera import Camera
 from facemap_core.render.splats import NEAR
 
@@ -23,6 +24,7 @@ def is_usable() -> bool:
         return False
     with redirect_stdout(sys.stderr):  # it reports on standard output, where our JSON goes
         from gsplat.cuda._backend import _C
+    torch.zeros(1, device="cuda")  # opens the device now, while other work goes on
     return _C is not None
 
 
@@ -44,11 +46,15 @@ class CudaRasteriser:
         table = table.detach().requires_grad_()
         positions, log_scales, rotations, logits, harmonics = table.split([3, 3, 4, 1, table.shape[1] - 11], dim=1)
         views, intrinsics, eyes = map(torch.stack, zip(*map(self._lens, cameras), strict=True))
-        harmonics = harmonics.reshape(len(table), -1, 3).expand(len(cameras), -1, -1, -1)
-        rays = positions.detach() - eyes[:, None]
-        colours = (gsplat.spherical_harmonics(isqrt(harmonics.shape[2]) - 1, rays, harmonics) + 0.5).clamp_min(0)
+        if harmonics.shape[1] == 3:
+            colours = harmonics * DC
+        else:
+            harmonics = harmonics.reshape(len(table), -1, 3).expand(len(cameras), -1, -1, -1)
+            rays = positions.detach() - eyes[:, None]
+            colours = gsplat.spherical_harmonics(isqrt(harmonics.shape[2]) - 1, rays, harmonics)
+        colours = (colours + 0.5).clamp_min(0)
         rgb, alpha, _ = gsplat.rasterization(
-            *(positions, rotations, log_scales.exp(), logits[:, 0].sigmoid(), colours, views, intrinsics),
+            *(positions, rotations, log_scales.exp(), logits.squeeze(1).sigmoid(), colours, views, intrinsics),
             width=cameras[0].width,
             height=cameras[0].height,
             near_plane=NEAR,
@@ -56,8 +62,7 @@ class CudaRasteriser:
             packed=False,
         )
         images = torch.cat([rgb, alpha], dim=-1).permute(0, 3, 1, 2)
-        pulled = torch.stack([pulls(number, image) for number, image in enumerate(images.detach())])
-        return torch.autograd.grad(images, table, pulled)[0]
+        return torch.autograd.grad(images, table, pulls(slice(None), images.detach()))[0]
 
     def _lens(self, camera: Camera) -> tuple[torch.Tensor, ...]:
         """View matrix, intrinsics and eye. The view's centre is put at depth 1, so that one near plane fits all."""

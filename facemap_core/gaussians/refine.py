@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from facemap_core.base.kernels import parallel_map
-from facemap_core.base.progress import Progress, silent
+from facemap_core.base.progress import Progress, silent, span
 from facemap_core.gaussians.adam import Adam
 from facemap_core.gaussians.appearance import Appearance
 from facemap_core.gaussians.rasterisers import Array, Rasteriser
@@ -26,26 +29,27 @@ _ROUGH = 6.0  # a start with less error than this, in levels, gets smaller steps
 
 @dataclass(frozen=True)
 class Effort:
-    steps: int  # each looks at one close view and one whole view
+    steps: int
+    pairs: int  # each step looks at this many close views, and as many whole ones
     views: int  # of each kind
     size: int  # of the views, in pixels
     shown_at: int  # the size of the picture that the result is meant for
 
     @classmethod
     def full(cls, count: int, steps: int) -> Effort:
-        """Views that are just fine enough to show what `count` splats can hold."""
-        return cls._sized(count, steps, int(np.clip(steps // 6, 8, 64)), 1.0)
+        """Views that are just fine enough to show what `count` splats can hold, and enough a step to fill a GPU."""
+        return cls._sized(count, steps, 4, int(np.clip(steps // 2, 8, 48)), 1.25)
 
     @classmethod
     def brief(cls, count: int) -> Effort:
         """A second or two, which mends the overlaps and outlines that placing can only estimate."""
         steps = int(np.clip(3300 / count**0.4, 30, 200))
-        return cls._sized(count, steps, int(np.clip(steps // 4, 8, 32)), 0.65)
+        return cls._sized(count, steps, 1, int(np.clip(steps // 4, 8, 32)), 0.65)
 
     @classmethod
-    def _sized(cls, count: int, steps: int, views: int, fineness: float) -> Effort:
+    def _sized(cls, count: int, steps: int, pairs: int, views: int, fineness: float) -> Effort:
         shown_at = 512 if count < 200_000 else 768
-        return cls(steps, views, int(np.clip(32 * round(fineness * count**0.25), 160, shown_at)), shown_at)
+        return cls(steps, pairs, views, int(np.clip(32 * round(fineness * count**0.25), 160, shown_at)), shown_at)
 
     @property
     def blur(self) -> float:
@@ -61,14 +65,10 @@ class Effort:
         return source.image(camera, samples=2 if self.size > 0.7 * self.shown_at else 1)
 
 
-@dataclass(frozen=True)
-class _Target:
+class _Target(NamedTuple):
     camera: Camera
-    image: Array  # (4, H, W) bytes
-    weights: Array  # (H, W)
-
-    def uploaded(self, rasteriser: Rasteriser) -> _Target:
-        return _Target(self.camera, rasteriser.upload(self.image), rasteriser.upload(self.weights))
+    image: np.ndarray  # (4, H, W) bytes
+    weights: np.ndarray  # (1, H, W)
 
 
 def refine(
@@ -77,7 +77,7 @@ def refine(
     source: Gaussians | Appearance,
     stage: Stage,
     effort: Effort,
-    rasteriser: Rasteriser,
+    get_rasteriser: Callable[[], Rasteriser],
     progress: Progress = silent,
 ) -> Gaussians:
     """`importance`, one positive number per splat, weighs the error of the pixels that it covers.
@@ -91,7 +91,7 @@ def refine(
     def target(camera: Camera) -> _Target:
         centre, scale = (camera.centre - stage.centre) / stage.radius, 1 / stage.radius
         own = replace(camera, centre=centre, half_height=camera.half_height * scale, distance=camera.distance * scale)
-        return _Target(own, to_bytes(effort.picture(source, camera)), _pixel_weights(weighing, own))
+        return _Target(own, to_bytes(effort.picture(source, camera)), _pixel_weights(weighing, own)[None])
 
     each = effort.views + _HELD_OUT
     cameras = stage.close_views(each, effort.size) + stage.whole_views(each, effort.size)
@@ -99,25 +99,49 @@ def refine(
     for first in range(0, len(cameras), 16):
         progress("Drawing the source", 0.2 * first / len(cameras))
         targets += parallel_map(target, cameras[first : first + 16])
-    close, whole = targets[:each], targets[each:]
-    held_out = close[-_HELD_OUT:] + whole[-_HELD_OUT:]
+    held_out = targets[effort.views : each] + targets[-_HELD_OUT:]
     error = _error(placed.table, held_out, effort.blur)
-    kinds = [[target.uploaded(rasteriser) for target in kind[:-_HELD_OUT]] for kind in (close, whole)]
     # Adam's steps are as large for a small error as for a great one, and would shake a start that is nearly right.
-    optimiser = Adam(placed, effort.steps, min(error / _ROUGH * max(effort.steps / 100, 1) ** 0.5, 1), rasteriser)
-    random = np.random.default_rng(0)
-    rounds = -(-effort.steps // effort.views)
-    order = np.hstack([[random.permutation(effort.views) for _ in kinds] for _ in range(rounds)])
-    backgrounds = rasteriser.upload(random.random((effort.steps, 1, 1), np.float32))
-    for step in range(effort.steps):
-        progress("Refining", 0.2 + 0.8 * step / effort.steps)
-        batch = [kind[number] for kind, number in zip(kinds, order[:, step], strict=True)]
-        optimiser.step(_gradient(rasteriser, optimiser.table, batch, effort.blur, backgrounds[step]))
-    table = rasteriser.download(optimiser.table)
+    pace = min(error / _ROUGH * max(effort.steps * effort.pairs / 100, 1) ** 0.5, 1) * effort.pairs**0.5
+    progress("Starting the rasteriser", 0.2)
+    used = targets[: effort.views] + targets[each:-_HELD_OUT]
+    table = _train(placed, used, effort, pace, get_rasteriser(), span(progress, 0.2, 1))
     table[:, ROTATION] = unit(table[:, ROTATION])
     if not _error(table, held_out, effort.blur) < error:
         return start
     return Gaussians(table).moved(stage.radius, stage.centre)
+
+
+def _train(
+    start: Gaussians, targets: list[_Target], effort: Effort, pace: float, rasteriser: Rasteriser, progress: Progress
+) -> np.ndarray:
+    """The one training loop. The first half of the `targets` are close views, and the second half whole ones."""
+    cameras, all_images, all_weights = zip(*targets, strict=True)
+    images, weights = (rasteriser.upload(np.array(part)) for part in (all_images, all_weights))
+    random, looks = np.random.default_rng(0), effort.steps * effort.pairs
+    shuffled = np.concatenate([random.permutation(effort.views) for _ in range(0, looks, effort.views)])
+    close = shuffled[:looks].reshape(effort.steps, -1)
+    batches = np.hstack([close, close + effort.views])
+    backgrounds = random.random((*batches.shape, 1, 1, 1), np.float32)
+    numbers, greys = rasteriser.upload(batches), rasteriser.upload(backgrounds)
+
+    def pulls(step: int, views: slice, drawn: Array) -> Array:
+        """The gradient of a Huber loss on colour. The changing background makes alpha count."""
+        shown, grey = numbers[step, views], greys[step, views]
+        out = drawn * 255
+        out -= images[shown]
+        colour = out[:, :3]
+        colour -= out[:, 3:] * grey
+        out[:, :3] = colour.clip(-_KNEE, _KNEE)
+        colour *= weights[shown]
+        out[:, 3] = colour.sum(1) * -grey[:, 0]
+        return out
+
+    adam = Adam(start, effort.steps, pace, rasteriser)
+    for step, batch in enumerate(batches):
+        progress("Refining", step / effort.steps)
+        adam.step(rasteriser.gradient(adam.table, [cameras[n] for n in batch], effort.blur, partial(pulls, step)))
+    return rasteriser.download(adam.table)
 
 
 def _error(table: np.ndarray, targets: list[_Target], blur: float) -> float:
@@ -136,19 +160,3 @@ def _pixel_weights(weighing: Gaussians, camera: Camera) -> np.ndarray:
     image = SplatView(weighing.table, replace(camera, width=64, height=64)).image
     value, alpha = (cv2.GaussianBlur(np.ascontiguousarray(image[channel]), (0, 0), 1.5) for channel in (0, 3))
     return cv2.resize((value + 1e-4) / (alpha + 1e-3), (camera.width, camera.height))
-
-
-def _gradient(rasteriser: Rasteriser, table: Array, batch: list[_Target], blur: float, background: Array) -> Array:
-    """Of a Huber loss on colour. The changing background makes alpha count."""
-
-    def pulls(number: int, image: Array) -> Array:
-        target = batch[number]
-        out = image * 255
-        out -= target.image
-        out[:3] -= out[3] * background
-        out[:3] = out[:3].clip(-_KNEE, _KNEE)
-        out[:3] *= target.weights
-        out[3] = out[:3].sum(0) * -background
-        return out
-
-    return rasteriser.gradient(table, [target.camera for target in batch], blur, pulls)

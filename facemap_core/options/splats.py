@@ -19,7 +19,9 @@ class SplatOptions(BudgetOptions):
         "saliency", "Where the splats go; uniform and spectral are baselines"
     )
     refine: bool = option(False, "Optimise the splats against views of the source: slower, and much sharper")
-    steps: int | None = option(None, "Steps of --refine (default: 2000)", low=1, high=1_000_000, metavar="N")
+    steps: int | None = option(
+        None, "Steps of --refine, of eight views each (default: 500)", low=1, high=1_000_000, metavar="N"
+    )
     device: Literal["auto", "cpu", "cuda"] = option("auto", "What --refine runs on; auto takes CUDA if gsplat works")
     light: Literal["auto", "none", "studio"] = option(
         "auto", "Light to bake into a mesh's colours; auto lights only a mesh without texture or vertex colours"

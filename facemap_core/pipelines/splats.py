@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from facemap_core.formats.splats import SPLAT_SUFFIXES, encode_splats
 from facemap_core.gaussians.appearance import Appearance
 from facemap_core.gaussians.from_surface import from_surface
 from facemap_core.gaussians.merge import merge
-from facemap_core.gaussians.rasterisers import CpuRasteriser, Rasteriser, rasteriser
+from facemap_core.gaussians.rasterisers import Rasteriser, rasteriser_soon
 from facemap_core.gaussians.refine import Effort, refine
 from facemap_core.gaussians.spectral import NODES, spectral_saliency
 from facemap_core.gaussians.views import Stage
@@ -27,8 +28,8 @@ from facemap_core.options.splats import MOST_FROM_A_MESH, SplatOptions
 from facemap_core.pipelines.captures import Capture, SplatSource, subject_of
 from facemap_core.pipelines.inputs import Subject, site_scores, task
 
-_MAP = "texture"  # too few splats show as blur, which is what this map measures
-_STEPS = 2000
+_MAPS = ("texture", "overall")  # too few splats both blur the colours, as the first measures, and change the shape
+_STEPS = 500
 _FAVOUR = 1.25  # at strength 1, splats per area go with this power of saliency
 
 
@@ -68,22 +69,19 @@ def splats(
             check_output(Path(output), subject.files, SPLAT_SUFFIXES)
         with subject.named_in_errors():
             _check_count(subject, settings.count)
-        trainer = None
-        if settings.refine:
-            report("Starting the rasteriser", 0.0)
-            trainer = rasteriser(settings.device)
-        with subject.named_in_errors():
             face = subject.face if settings.uses_face else None
             if isinstance(subject, Capture) and settings.count == len(subject.splats):
-                result, trainer = subject.splats, None
+                result, refined_on = subject.splats, None
             else:
+                trainer = rasteriser_soon(settings.device if settings.refine else "cpu")
                 result = _fit(subject, face, settings, trainer, span(report, 0.1, 0.98))
+                refined_on = trainer().name if settings.refine else None
         if isinstance(subject, Subject) != settings.flip:
             result = result.flipped()
             face = face and Face({name: point * HALF_TURN for name, point in face.anchors.items()})
         if output is not None:
             write_files({Path(output): encode_splats(result, Path(output))}, subject.files)
-        return Splats(result, face, trainer.name if trainer else None, None if output is None else Path(output))
+        return Splats(result, face, refined_on, None if output is None else Path(output))
 
 
 def _check_count(subject: Subject | Capture, count: int) -> None:
@@ -94,7 +92,11 @@ def _check_count(subject: Subject | Capture, count: int) -> None:
 
 
 def _fit(
-    subject: Subject | Capture, face: Face | None, settings: SplatOptions, trainer: Rasteriser | None, report: Progress
+    subject: Subject | Capture,
+    face: Face | None,
+    settings: SplatOptions,
+    trainer: Callable[[], Rasteriser],
+    report: Progress,
 ) -> Gaussians:
     source: Gaussians | Appearance
     if isinstance(subject, Capture):
@@ -105,18 +107,20 @@ def _fit(
         stage, points = Stage(*subject.surface.sphere, face), subject.surface.points
         source = Appearance(subject.surface, settings.light)
         place = partial(from_surface, source, stage)
-    scores, density = site_scores(settings)[_MAP], np.ones(len(points), np.float32)
+    scores, density = site_scores(settings), np.ones(len(points), np.float32)
 
     def saliency(places: np.ndarray) -> np.ndarray:
-        return spread_scores(places, face, scores) if face else np.ones(len(places), np.float32)
+        if face is None:
+            return np.ones(len(places), np.float32)
+        return np.mean([spread_scores(places, face, scores[kind]) for kind in _MAPS], axis=0)
 
     if settings.allocation == "spectral":
         nodes = place(density, min(NODES, len(points)) if isinstance(subject, Capture) else NODES, False).positions
         density = spectral_saliency(nodes, points) ** settings.strength
     elif settings.allocation == "saliency":
         density = saliency(points) ** (settings.strength * _FAVOUR)
-    share = 0.1 if trainer else 0.5
+    share = 0.1 if settings.refine else 0.5
     placed = place(density, settings.count, settings.allocation == "saliency", span(report, 0, share))
-    effort = Effort.full(settings.count, settings.steps or _STEPS) if trainer else Effort.brief(settings.count)
+    effort = Effort.full(settings.count, settings.steps or _STEPS) if settings.refine else Effort.brief(settings.count)
     importance = saliency(placed.positions) ** settings.strength
-    return refine(placed, importance, source, stage, effort, trainer or CpuRasteriser(), span(report, share, 1))
+    return refine(placed, importance, source, stage, effort, trainer, span(report, share, 1))

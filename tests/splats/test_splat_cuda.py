@@ -16,14 +16,14 @@ def cuda():
 
 
 def draw(backend, splats, cameras, pulls):
-    images = {}
+    images = np.zeros(pulls.shape)
 
-    def keep(number, image):
-        images[number] = backend.download(image).copy()
-        return backend.upload(pulls[number])
+    def keep(views, drawn):
+        images[views] = backend.download(drawn)
+        return backend.upload(pulls[views])
 
     gradient = backend.download(backend.gradient(backend.upload(splats.table), cameras, 0.3, keep))
-    return np.array([images[0], images[1]]), gradient
+    return images, gradient
 
 
 @pytest.mark.parametrize(("count", "degree"), [(300, 0), (300, 1), (3000, 2), (30000, 3)])

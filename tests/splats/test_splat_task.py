@@ -14,7 +14,9 @@ from facemap_core import InputError, Mesh
 from facemap_core.formats.splats import load_splats, save_splats
 from facemap_core.gaussians.appearance import Appearance
 from facemap_core.gaussians.clusters import cluster
-from facemap_core.gaussians.rasterisers import rasteriser
+from facemap_core.gaussians.rasterisers import CpuRasteriser, rasteriser
+from facemap_core.gaussians.refine import Effort, refine
+from facemap_core.gaussians.views import Stage
 from facemap_core.mesh.gaussians import HALF_TURN, Gaussians
 from facemap_core.mesh.world import Surface
 from facemap_core.render.camera import Camera
@@ -77,7 +79,7 @@ def test_saliency_puts_splats_on_the_face_and_sharpens_the_eyes(small, head, fac
 
 
 def test_refining_lowers_the_error_and_shows_pupils_at_1000(small, head, face):
-    refined = facemap_core.splats(head, count=1000, anchors=face, flip=True, refine=True, steps=700, device="cpu")
+    refined = facemap_core.splats(head, count=1000, anchors=face, flip=True, refine=True, steps=150, device="cpu")
     assert (len(refined.splats), refined.refined_on) == (1000, "cpu")
     assert eye_error(refined.splats, head, face) < 0.95 * eye_error(small["saliency"].splats, head, face)
     look = Appearance(Surface.of(head))
@@ -189,6 +191,25 @@ def test_mistakes_get_one_line(capture, cli, tmp_path):
     with pytest.raises(InputError, match="no area"):
         facemap_core.splats((np.outer([0, 1, 2], [1, 0, 0]), [[0, 1, 2]]), count=5, no_face=True)
     assert not out.exists()
+
+
+def test_the_training_loop_gives_the_same_on_torch_tensors():
+    torch = pytest.importorskip("torch")
+
+    class OnTensors(CpuRasteriser):
+        upload, download = staticmethod(torch.from_numpy), staticmethod(torch.Tensor.numpy)
+
+        def gradient(self, table, cameras, blur, pulls):
+            views = [SplatView(table.numpy(), camera, blur=blur) for camera in cameras]
+            pulled = pulls(slice(None), torch.from_numpy(np.array([view.image for view in views]))).numpy()
+            return torch.from_numpy(sum(view.gradient(pull) for view, pull in zip(views, pulled, strict=True)))
+
+    source = random_splats(200, 1)
+    start = Gaussians(source.table[:100])
+    task = start, np.ones(100), source, Stage(*source.sphere), Effort(steps=4, pairs=2, views=4, size=32, shown_at=32)
+    on_arrays, on_tensors = (refine(*task, backend).table for backend in (CpuRasteriser, OnTensors))
+    assert np.abs(on_arrays - start.table).mean() > 0.005
+    assert np.abs(on_arrays - on_tensors).mean() < 1e-4
 
 
 def test_refining_on_the_cpu_needs_no_torch(tmp_path):
