@@ -20,7 +20,7 @@ from facemap_core.render.raster import Cutouts, rasterise
 _SAMPLES = 2  # along each side of a pixel
 _LIGHT_MAP, _SHADOW_MAP = 49, 768
 _GLOSS, _SHEEN = 10.0, 0.04  # close to a Principled BSDF of roughness 0.5
-_SHADOW_BIAS = 0.002
+_SHADOW_BIAS, _SHADOW_REACH = 0.002, 0.3
 _LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
 _SIGNED = np.linspace(-1, 1, 256, dtype=np.float32)
 _ENCODED = to_bytes(to_srgb(np.linspace(0, 1, 16384)))
@@ -37,7 +37,7 @@ class FastRenderer:
         maps = [studio.gathered(panorama, folded, sharpness) for sharpness in (1, _GLOSS)]
         self._light = np.array(maps, np.float32).reshape(2, _LIGHT_MAP, _LIGHT_MAP, 3)
         axes = studio.RIM_AXES
-        self._sun = Camera(np.zeros(3), axes, 0.8 * studio.REACH, _SHADOW_MAP, _SHADOW_MAP)
+        self._sun = Camera(np.zeros(3), axes, _SHADOW_REACH, _SHADOW_MAP, _SHADOW_MAP)
         self._rim = np.r_[axes.ravel(), 1 / self._sun.pixel_size, studio.RIM_STRENGTH / np.pi].astype(np.float32)
 
     def draw(self, look: Look) -> dict[str, np.ndarray]:

@@ -34,9 +34,9 @@ EYE_DISTANCE = 0.09  # between the outer corners
 BACKGROUND = 0.0296  # linear; the grey of the study's page
 _RIM = np.array([0.72, 0.35, -0.6])  # towards a sun behind the head's left
 RIM_AXES, RIM_STRENGTH = axes_from(np.cross([0, 1, 0], _RIM), np.cross(_RIM, np.cross([0, 1, 0], _RIM))), 2.0
-REACH = 0.36  # surface that is further from the centre is in no view
 
 _CENTRE = np.array([0.0, -0.15, -0.55])  # in the face frame
+_MARGIN = 0.08  # of a picture's width: surface this far outside is kept, so that no cut edge moves into view
 _LARGEST_TEXTURE = 4096
 _FRONT_LIGHT = 0.85  # how bright a white surface is that faces forward
 _PANORAMA_HEIGHT = 128
@@ -78,9 +78,13 @@ def from_studio(points: np.ndarray, face: Face) -> np.ndarray:
 
 
 def staged(surface: Surface, face: Face) -> tuple[Look, np.ndarray]:
-    """The head, without any body, and the source's number for each of its triangles."""
+    """What the views can show of a model, and the source's number for each of its triangles."""
     points = to_studio(surface.points, face)
-    faces = np.flatnonzero((np.linalg.norm(points, axis=1) < REACH)[surface.triangles].any(axis=1))
+    near = np.flatnonzero(np.linalg.norm(points, axis=1) < 0.9 * DISTANCE)
+    framed = np.zeros(len(points), bool)
+    for camera in cameras(1).values():
+        framed[near] |= (np.abs(camera.project(points[near])[:, :2] - 0.5) < 0.5 + _MARGIN).all(axis=1)
+    faces = np.flatnonzero(framed[surface.triangles].any(axis=1))
     if not len(faces):
         raise InputError("no surface is near the anchors; place them on the face")
     first, welded = unique_rows(points)  # so that no distortion opens a crack between two meshes
