@@ -30,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
     check_output(args.picture, suffixes=(".png", ".svg", ".pdf"))
     if args.results:
         check_output(args.results, args.heads)
-    names, results = [name for name in args.only or ENTRANTS if args.speed or name != COLLAPSE], []
+    names, results = [name for name in args.only or ENTRANTS if args.speed or COLLAPSE not in name], []
     with tempfile.TemporaryDirectory() as folder:
         if not args.heads:
             args.heads = [Path(folder, "Sample head.glb")]

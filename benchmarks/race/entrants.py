@@ -20,6 +20,7 @@ class Entrant(NamedTuple):
 ENTRANTS = {
     OURS: Entrant(ours.whole_job),
     COLLAPSE: Entrant(ours.collapse_alone),
+    f"{COLLAPSE} and meshes": Entrant(ours.collapse_with_meshes),
     "meshoptimizer": Entrant(
         peers.meshoptimizer,
         (

@@ -11,8 +11,12 @@ from facemap_core.mesh.world import per_mesh
 from facemap_core.options.decimate import DecimateOptions
 from facemap_core.pipelines.attention import Attention
 from facemap_core.pipelines.inputs import Subject
+from facemap_core.remesh.collapse import collapse
 from facemap_core.remesh.decimator import Decimator, Settings
-from facemap_core.remesh.weave import Piece
+from facemap_core.remesh.level import Level
+from facemap_core.remesh.topology import Topology
+from facemap_core.remesh.unweave import unweave
+from facemap_core.remesh.weave import Piece, weave
 
 
 def whole_job(job: Job, budget: int) -> Model:
@@ -24,13 +28,27 @@ def whole_job(job: Job, budget: int) -> Model:
 
 
 def collapse_alone(job: Job, budget: int) -> Model:
-    """From meshes and their weights to the reduced meshes, with no refit."""
-    options = DecimateOptions(triangles=(budget,))
-    weights = per_mesh(job.model, Attention(Subject(job.model, options), options).importance())
-    pieces = [
-        Piece(mesh, weight, locked=np.zeros(len(weight), bool), watched=np.ones(len(weight), bool))
-        for mesh, weight in zip(job.model.meshes, weights, strict=True)
-    ]
+    """From arrays of points, triangles, normals, UVs and weights to reduced ones, as meshoptimizer's call goes."""
+    woven = weave(_pieces(job, budget), None, lock_borders=False)
+    source = woven.fabric
+    with job.timed():
+        topology = Topology.of(source.triangles, source.corners, len(source.points))
+        level = Level(*collapse(source, topology, woven.tally, budget, 1))
+    return Model(tuple(unweave(woven, level, {}, 0)))
+
+
+def collapse_with_meshes(job: Job, budget: int) -> Model:
+    """The same, with joining the meshes before it and carrying every attribute back after it."""
+    pieces = _pieces(job, budget)
     with job.timed():
         meshes = Decimator(pieces, Settings(refit=False)).to_budget(budget)
     return Model(tuple(meshes))
+
+
+def _pieces(job: Job, budget: int) -> list[Piece]:
+    options = DecimateOptions(triangles=(budget,))
+    weights = per_mesh(job.model, Attention(Subject(job.model, options), options).importance())
+    return [
+        Piece(mesh, weight, locked=np.zeros(len(weight), bool), watched=np.ones(len(weight), bool))
+        for mesh, weight in zip(job.model.meshes, weights, strict=True)
+    ]

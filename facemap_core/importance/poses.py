@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from facemap_core.base.kernels import parallel_map
+from facemap_core.face.anchors import Face
 from facemap_core.mesh.geometry import turn
 from facemap_core.mesh.types import Model
 from facemap_core.mesh.world import Pose, Surface, instances, to_world
@@ -43,6 +44,27 @@ def revealing_poses(model: Model, surface: Surface, cameras: Sequence[Camera], c
                 pose[name] = 1.0
                 break
     return [pose for pose in poses if pose]
+
+
+def dropped_jaw(model: Model, surface: Surface, face: Face) -> np.ndarray | None:
+    """The surface's points with the bones of the lower face moved down. None if there are no such bones.
+
+    A bone is known only by the points that it moves, so this is a slide and not a turn. It shows the mouth's inside.
+    """
+    local, shares, start = face.to_local(surface.points), [], 0
+    mouth = face.to_local(face.anchors["mouth_left"])[1]
+    for mesh, _ in instances(model):
+        own, share = local[start : start + len(mesh.points)], np.zeros(len(mesh.points))
+        start += len(own)
+        if mesh.skin:
+            joints, weights = mesh.skin.joints, mesh.skin.weights
+            x, y, z = (np.bincount(joints.ravel(), (weights * axis[:, None]).ravel()) for axis in own.T)
+            total = np.bincount(joints.ravel(), weights.ravel())
+            in_jaw = (np.abs(x) < 0.6 * total) & (y < mouth * total) & (y > 2 * mouth * total) & (z > -0.5 * total)
+            share = (weights * in_jaw[joints]).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
+        shares.append(share)
+    drop = np.concatenate(shares)[:, None] * (0.25 * face.size * face.axes[1])
+    return surface.points - drop.astype(np.float32) if drop.any() else None
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> bool:

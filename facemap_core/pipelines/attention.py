@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from facemap_core.importance.poses import revealing_poses
+from facemap_core.face.anchors import Face
+from facemap_core.importance.poses import dropped_jaw, revealing_poses
+from facemap_core.importance.sites import SITES
 from facemap_core.importance.spread import FLOOR
 from facemap_core.importance.visibility import all_round, facing, visibility
 from facemap_core.mesh.geometry import sum_around
@@ -20,7 +22,8 @@ _OPEN = 0.25  # the visibility of surface that nothing hides
 _HIDDEN = 0.03 * _OPEN  # what hidden surface still counts for: an animation may uncover it
 _OUTLINE = 2.0
 _UNCOVERED = 3.0  # what an expression uncovers draws the eye: teeth, closed lids
-_EYES = 4.0  # on the peak of the texture map
+_EYES = 2.0  # on the peak of the texture map
+_EYE_REACH = 0.5  # outer-eye distances from the pupil within which a whole eyeball lies
 _FACE_SHARE = 0.8  # the importance of the face in close-up, against that of the whole model
 _CLOSE_UPS = ((0, 0), (-45, 10), (45, -10), (-70, -8), (70, 8), (-25, -16), (25, 16), (-8, 22), (8, -22))
 
@@ -64,6 +67,7 @@ class Attention:
         if np.ptp(surface.islands[surface.triangles[:, 0]]):  # separate eyes: their outline is a matter of geometry
             salient += _EYES * self.subject.saliency("texture") ** 6
         close = (self._seen(facing(self.face), facing(self.face, 6)) + _HIDDEN) * salient
+        close = self._round_the_eyeballs(close, self.face)
         return whole + close * (_FACE_SHARE * self.options.strength**2 * (whole @ area) / max(close @ area, 1e-30))
 
     def shots(self) -> list[Shot]:
@@ -74,11 +78,24 @@ class Attention:
             return [Shot(pose, around) for pose in [{}, *self.poses]]
         close = [self.face.camera(320, *view, zoom_out=1.1) for view in _CLOSE_UPS]
         # The first pose holds the keys that cover and uncover most, which is where a leak is likeliest.
-        return [Shot({}, around + close), *(Shot(pose, close[:3] if i else close) for i, pose in enumerate(self.poses))]
+        first = [shot for pose in self.poses[:1] for shot in (Shot(pose, close), Shot(pose, close[:3], bare=True))]
+        return [Shot({}, around + close), *first, *(Shot(pose, close[:3]) for pose in self.poses[1:])]
+
+    def _round_the_eyeballs(self, importance: np.ndarray, face: Face) -> np.ndarray:
+        """An eye turns, so what lies beside its visible part counts too."""
+        islands, local = self.subject.surface.islands, face.to_local(self.subject.surface.points)
+        near = np.linalg.norm(np.c_[np.abs(local[:, 0]), local[:, 1:]] - SITES["eye"].place, axis=1)
+        inside = np.flatnonzero((np.bincount(islands, near > _EYE_REACH) == 0)[islands])
+        peaks, spread = np.zeros(len(islands)), importance.copy()
+        np.maximum.at(peaks, islands[inside], importance[inside])
+        spread[inside] = np.maximum(spread[inside], 0.2 * peaks[islands[inside]] * (1 - near[inside] / _EYE_REACH) ** 2)
+        return spread
 
     @cached_property
     def _posed_points(self) -> list[np.ndarray]:
-        return [world_points(self.subject.model, pose) for pose in self.poses]
+        model, surface = self.subject.model, self.subject.surface
+        jaw = dropped_jaw(model, surface, self.face) if self.face and self.options.poses else None
+        return [world_points(model, pose) for pose in self.poses] + ([] if jaw is None else [jaw])
 
     def _seen(self, cameras: list[Camera], posed_cameras: list[Camera]) -> np.ndarray:
         """The rest pose, and whatever another pose shows clearly more of."""

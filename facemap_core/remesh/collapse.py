@@ -41,7 +41,7 @@ STRICT = 0
 UVS_MAY_FOLD = 1
 HANDLES_MAY_CLOSE = 2
 
-_LOST_SHELL = 1.5  # the error where a shell is missing, on the scale of a change of normal
+_LOST_SHELL = 2.0  # the error where a shell is missing, on the scale of a change of normal
 _CAREFUL_FROM = 5  # times the target; what is above that is thinned
 _FEW = 36_000  # triangles that take no time to treat carefully
 _BUCKETS = 2048  # costs are sorted by their exponent and three bits of their mantissa

@@ -15,7 +15,7 @@ from facemap_core.mesh.weld import used_rows
 
 MOTION_WIDTH = 6
 _KEY_GAIN = 5.0  # per feature size of offset
-_BONE_GAIN = 0.4
+_BONE_GAIN = 1.0
 _COLOUR_GAIN = 1.5
 _TEXTURE_GAIN = 4.0
 _PLAIN_TEXTURE = 0.5  # even a plain colour texture has other maps on the same UVs
@@ -32,8 +32,10 @@ def motion(mesh: Mesh, to_world: np.ndarray, feature_size: float) -> np.ndarray:
     for key in mesh.shape_keys:
         mixed += turn(to_world, key.offsets) @ (_mixer(key.name, 3) * np.float32(_KEY_GAIN / feature_size))
     if mesh.skin:
-        bones = _mixer("bones", int(mesh.skin.joints.max(initial=0)) + 1) * np.float32(_BONE_GAIN)
-        mixed += np.einsum("pn,pnk->pk", mesh.skin.weights, bones[mesh.skin.joints])
+        # A bent joint bulges even where its weights are linear, and their squares see that.
+        for power in (1, 2):
+            bones = _mixer(f"bones{power}", int(mesh.skin.joints.max(initial=0)) + 1) * np.float32(_BONE_GAIN)
+            mixed += np.einsum("pn,pnk->pk", mesh.skin.weights**power, bones[mesh.skin.joints])
     return mixed
 
 

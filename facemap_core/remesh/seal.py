@@ -21,7 +21,7 @@ from facemap_core.remesh.locate import face_of_wedges
 from facemap_core.remesh.quadrics import Quadrics
 from facemap_core.remesh.weave import Weave
 from facemap_core.render.camera import Camera
-from facemap_core.render.raster import Fragments, rasterise
+from facemap_core.render.raster import CLEAR, SOLID, Cutouts, Fragments, rasterise
 
 _ROUNDS = 13
 _WINDOW = 5  # pixels around a leak in which the source's own openings excuse it
@@ -35,6 +35,7 @@ class Shot:
 
     pose: Pose
     cameras: Sequence[Camera]
+    bare: bool = False  # look through what is half clear, as a viewer that blends it does
 
 
 def seal(
@@ -43,6 +44,7 @@ def seal(
     """`opacity` is per face of the source. Half-clear ones, such as lashes, cover others but are never pushed back."""
     before, level = level.fabric, replace(level, fabric=level.fabric.copy())
     sealer = _Sealer(weave, level, dict(changes), opacity)
+    shots = [shot for shot in shots if not (shot.bare and sealer.source_opaque.all())]
     views = [view for shot in shots for view in sealer.views(shot)]
     sealer.find_outer_shells(views)
     leaking: list[_View] = []
@@ -70,6 +72,7 @@ class _View:
     camera: Camera
     source_points: np.ndarray
     truth: Fragments
+    cutouts: Cutouts | None  # for the level
 
 
 _Pulls = list[tuple[Places, np.ndarray]]  # places on the level, and how far each should move
@@ -82,7 +85,7 @@ class _Sealer:
         self.source_faces, self.faces = np.flatnonzero(opacity >= 0.5), np.flatnonzero(opacity[small.origins] >= 0.5)
         self.source_charts = weave.charts[source.corners[self.source_faces, 0]]
         self.charts = weave.charts[source.corners[small.origins[self.faces], 0]]
-        self.opaque = opacity[small.origins[self.faces]] == 1
+        self.source_opaque, self.opaque = opacity[self.source_faces] == 1, opacity[small.origins[self.faces]] == 1
         self.wedge_faces = face_of_wedges(small)
         wedge_feet = footprints(weave, level)
         self.feet, self.wedge_feet = point_footprints(level, wedge_feet), wedge_feet.faces
@@ -101,12 +104,17 @@ class _Sealer:
             self.changes[name] = self.changes.get(name, np.zeros_like(self.beneath[name])).copy()
         zoom = float(np.linalg.norm(to_fabric[0, :3]))
 
+        through, level_through = (
+            replace(Cutouts.none(), face_masks=np.where(opaque, SOLID, CLEAR).astype(np.int32)) if shot.bare else None
+            for opaque in (self.source_opaque, self.opaque)
+        )
+
         def view(world: Camera) -> _View:
             axes = world.axes @ to_fabric[:3, :3].T / zoom
             camera = replace(
                 world, centre=transform(to_fabric, world.centre), axes=axes, half_height=world.half_height * zoom
             )
-            return _View(shot.pose, camera, points, rasterise(points, triangles, camera))
+            return _View(shot.pose, camera, points, rasterise(points, triangles, camera, through), level_through)
 
         return parallel_map(view, shot.cameras)
 
@@ -122,7 +130,7 @@ class _Sealer:
     def pulls(self, view: _View) -> _Pulls:
         source, small, camera, truth = self.weave.fabric, self.level.fabric, view.camera, view.truth
         posed = sum((value * (self.beneath[n] + self.changes[n]) for n, value in view.pose.items()), small.points)
-        shown = rasterise(posed, small.triangles[self.faces], camera)
+        shown = rasterise(posed, small.triangles[self.faces], camera, view.cutouts)
         pixels = np.nonzero(_surplus(truth.triangle, self.source_charts, shown.triangle, self.charts, self.opaque))
         if not len(pixels[0]):
             return []

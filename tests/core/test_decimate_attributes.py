@@ -170,3 +170,20 @@ def test_symmetry_mirrors_the_triangles(head, head_face):
 def test_symmetry_is_refused_where_there_is_none():
     with pytest.raises(InputError, match="not mirror-symmetric"):
         cut(blob(), triangles=500, symmetry=True)
+
+
+def test_a_limb_still_bends_at_its_joint():
+    flat, triangles = sheet(60)
+    angle, along = 2 * np.pi * flat[:, 0], 8 * flat[:, 1] - 4
+    points = np.c_[np.cos(angle).round(6) / 2, along, -np.sin(angle).round(6) / 2]
+    forearm = np.clip(along + 0.5, 0, 1)
+    arm = Mesh(points, triangles, skin=Skin(np.tile([0, 1], (len(points), 1)), np.c_[1 - forearm, forearm]))
+
+    def bent(mesh):
+        share = (mesh.skin.weights * (mesh.skin.joints == 1)).sum(axis=1, keepdims=True)
+        return replace(mesh, points=mesh.points + share * (mesh.points[:, [1, 0, 2]] * (-1, 1, 1) - mesh.points))
+
+    careful, blind = (
+        distances(bent(arm).points[::7], bent(cut(arm, triangles=150, poses=on)[0])) for on in (True, False)
+    )
+    assert careful.mean() < 0.02 and 3 * careful.max() < blind.max()

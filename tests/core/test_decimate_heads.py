@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -123,3 +124,12 @@ def test_the_outside_judge_prefers_us(shared, tmp_path, name, budget, worth):
         subprocess.check_output([sys.executable, "-B", shared / "tools/race.py", name, tmp_path / "lod.glb"])
     )
     assert score["worth"] >= worth and score["rest"] <= 1.35
+
+
+def test_a_rig_of_bones_alone_keeps_its_teeth(head, head_face):
+    bones_only = [replace(mesh, shape_keys=()) for mesh in head.meshes]
+    with_poses, without = (
+        facemap_core.decimate(bones_only, triangles=2000, poses=poses, anchors=head_face)[0].model.meshes[2]
+        for poses in (True, False)
+    )
+    assert len(with_poses.triangles) > max(100, 2 * len(without.triangles))
