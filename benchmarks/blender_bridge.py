@@ -9,15 +9,19 @@ import argparse
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import bpy
 import numpy as np
 
+import blender_addon
+import facemap_core
 from blender_addon import jobs
 from blender_addon.bridge.attributes import read_attribute
 from blender_addon.bridge.character import Character
+from blender_addon.selection import selected_character
 
 
 def grid(triangles: int, rigged: bool, custom_normals: bool) -> bpy.types.Object:
@@ -30,7 +34,7 @@ def grid(triangles: int, rigged: bool, custom_normals: bool) -> bpy.types.Object
     obj = bpy.context.object
     obj.data.shade_smooth()
     if custom_normals:
-        obj.data.normals_split_custom_set_from_vertices(np.tile((0, 0.6, 0.8), (len(obj.data.vertices), 1)))
+        obj.data.normals_split_custom_set_from_vertices([(0, 0.6, 0.8)] * len(obj.data.vertices))
     if rigged:
         bpy.context.view_layer.objects.active = rig
         bpy.ops.object.mode_set(mode="EDIT")
@@ -58,6 +62,20 @@ def timed(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     return function(*args), time.perf_counter() - start
 
 
+def operator_against_core() -> None:
+    blender_addon.register()
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.facemap.add_sample()
+    model = selected_character(bpy.context).model
+    calls = {
+        "the operator": partial(bpy.ops.facemap.decimate, triangles=5000),
+        "the core alone": partial(facemap_core.decimate, model, triangles=5000),
+    }
+    for name, call in calls.items():
+        best = min(timed(call)[1] for _ in range(3))
+        print(f"The sample head, {model.triangle_count:,} to 5,000 triangles, by {name}: {best:.2f} s", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--triangles", type=int, default=1_000_000)
@@ -77,7 +95,7 @@ def main() -> None:
             f" in all {reading + sending + writing:.2f} s",
             flush=True,
         )
-    jobs.stop_worker()
+    operator_against_core()
 
 
 if __name__ == "__main__":

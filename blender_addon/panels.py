@@ -53,7 +53,7 @@ class TaskPanel(SidebarPanel):
             header, body = self.layout.panel(f"{type(self).__name__}_options", default_closed=True)
             header.label(text="Options")
             if body:
-                draw_settings(body, settings, names)
+                draw_settings(body, settings, sorted(names, key=lambda name: name == "scores"))  # rarely wanted
 
 
 def draw_settings(layout: bpy.types.UILayout, settings: Any, names: Any) -> None:

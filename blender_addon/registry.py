@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import pkgutil
 from contextlib import ExitStack
 from importlib import import_module
@@ -28,6 +29,9 @@ def register() -> None:
     bpy.types.Scene.facemap = bpy.props.PointerProperty(type=root)
     _undo.callback(delattr, bpy.types.Scene, "facemap")
     _undo.callback(jobs.stop_worker)
+    if not bpy.app.binary_path:  # as a module, bpy 4.5 hangs on exit while any class is registered
+        atexit.register(unregister)
+        _undo.callback(atexit.unregister, unregister)
     for module in modules:
         if hasattr(module, "register"):
             module.register()

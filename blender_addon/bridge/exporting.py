@@ -113,9 +113,12 @@ def _usd(path: Path) -> None:
 
 
 def _pack_under_unique_names() -> None:
-    """Exporters tell textures apart by file name. With a hash in it, none replaces another, here or on disk."""
+    """Exporters tell textures apart by file name. With a hash in it, none replaces another, here or on disk.
+
+    All become PNG or JPEG, which is what USDZ and game engines take.
+    """
     for image in list(bpy.data.images):
-        if image.users and image.source in ("FILE", "GENERATED") and (encoded := read_image(image)):
+        if image.users and image.source in ("FILE", "GENERATED") and (encoded := read_image(image, webp=False)):
             name = Path(encoded.name)
             stem = re.sub(r"_[0-9a-f]{8}$", "", name.stem)
             made = packed_image(encoded)

@@ -18,7 +18,7 @@ def image_path(image: bpy.types.Image) -> Path:
     return Path(path.replace("<UDIM>", str(image.tiles[0].number)) if image.source == "TILED" else path)
 
 
-def read_image(image: bpy.types.Image) -> EncodedImage | None:
+def read_image(image: bpy.types.Image, webp: bool = True) -> EncodedImage | None:
     """None when its file is missing. Unsaved paint, generated images and other formats become PNG."""
     stem = Path(bpy.path.clean_name(Path(image.name).stem))
     if image.source != "GENERATED" and not image.is_dirty:
@@ -26,7 +26,7 @@ def read_image(image: bpy.types.Image) -> EncodedImage | None:
             return None
         data = image.packed_file.data if image.packed_file else image_path(image).read_bytes()
         for start, suffix in _SUFFIXES.items():
-            if data.startswith(start):
+            if data.startswith(start) and (webp or suffix != ".webp"):
                 return EncodedImage(f"{stem}{suffix}", data)
     return EncodedImage(f"{stem}.png", _as_png(image)) if all(image.size) else None
 

@@ -208,6 +208,8 @@ def _modifier_notes(sources: list[bpy.types.Object]) -> list[str]:
         for modifier in obj.modifiers:
             if modifier.type == "MULTIRES":
                 notes["MULTIRES"] = f"The Multires detail of '{obj.name}' is not in its LODs; apply it first to keep it"
+            elif modifier.type == "PARTICLE_SYSTEM" and modifier.particle_system.is_edited:
+                notes["hair"] = f"The combed particle hair of '{obj.name}' does not fit its LODs; convert it to curves"
             elif modifier.type in _ADDS_FACES and modifier.show_render:
                 notes["adds"] = f"The modifier '{modifier.name}' of '{obj.name}' adds triangles on top of the target"
     return list(notes.values())

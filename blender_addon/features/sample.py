@@ -25,6 +25,8 @@ class FACEMAP_OT_add_sample(TaskOperator):
             yield Job("sample:write", path)
             leave_mode()
             import_gltf(path)
+        for obj in context.selected_objects:
+            obj.show_in_front = False  # the bones would cover the face
         if (area := context.area) and area.type == "VIEW_3D":  # at life size, it is a dot in the default view
             with context.temp_override(region=next(region for region in area.regions if region.type == "WINDOW")):
                 bpy.ops.view3d.view_selected()

@@ -16,6 +16,7 @@ from facemap_core.base.errors import InputError
 from facemap_core.formats import portable
 
 _SCRIPT = Path(__file__).parents[2] / "blender_addon" / "bridge" / "headless.py"
+_IN_MAC_BUNDLE = "Contents/MacOS/Blender"
 _FLAGS = ("--background", "--factory-startup", "--disable-autoexec", "-noaudio", "--python-exit-code", "1")
 
 
@@ -44,8 +45,8 @@ def call_blender(function: str, *args: Any) -> Any:
 
 def _command(folder: str) -> list[str]:
     if named := os.environ.get("FACEMAP3D_BLENDER"):
-        path = Path(named).expanduser()
-        if not (executable := shutil.which(path / "Contents/MacOS/Blender" if path.suffix == ".app" else path)):
+        path = Path(named).expanduser().absolute()
+        if not (executable := shutil.which(named) or shutil.which(path) or shutil.which(path / _IN_MAC_BUNDLE)):
             raise InputError(f"there is no Blender at {named}; name its executable")
         return [str(executable), *_FLAGS, "--python", str(_SCRIPT), "--", "[]", folder]
     if not importlib.util.find_spec("bpy"):

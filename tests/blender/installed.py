@@ -1,9 +1,7 @@
 """Run by test_addon_zip.py in a Python that has only what Blender has: python installed.py ZIP RESULT PATH..."""
 
 import json
-import os
 import sys
-import traceback
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,6 +45,8 @@ def drive(archive, folder):
     for obj in sources:
         obj.select_set(True)
     run("compare", filepath=str(folder / "report.html"))
+    run("contrast", source="HEAD")
+    run("stimuli", directory=str(folder / "stimuli"), distortions={"blur"}, levels="6", size=128, patch_files=False)
     run("texture", size=256)
     run("splats", count=500)
     next(obj for obj in bpy.data.objects if obj.name.endswith("_splats")).select_set(True)
@@ -59,14 +59,11 @@ def drive(archive, folder):
         "undriven": sorted(set(dir(ops)) - driven),
     }
     bpy.ops.preferences.addon_disable(module=package)
-    return result | {"left": dir(ops)}
+    left = dir(ops)
+    bpy.ops.preferences.addon_enable(module=package)  # a script that ends with it enabled must still exit
+    return result | {"left": left}
 
 
 if __name__ == "__main__":
     sys.path += sys.argv[3:]
-    try:
-        Path(sys.argv[2]).write_text(json.dumps(drive(sys.argv[1], Path(sys.argv[2]).parent)))
-    except Exception:
-        traceback.print_exc()
-    sys.stderr.flush()
-    os._exit(0)  # the bpy module can hang on a normal exit
+    Path(sys.argv[2]).write_text(json.dumps(drive(sys.argv[1], Path(sys.argv[2]).parent)))

@@ -133,7 +133,8 @@ def test_a_named_blender_is_used_with_scripts_off(cli, head_blend, tmp_path, mon
     if sys.platform != "win32":
         (tmp_path / "blender").write_text('#!/bin/sh\necho "$@" >&2; exit 3')
         (tmp_path / "blender").chmod(0o755)
-        assert cli("landmarks", head_blend, "--blender", tmp_path / "blender").refused("--disable-autoexec")
+        monkeypatch.chdir(tmp_path)
+        assert cli("landmarks", head_blend, "--blender", "./blender").refused("--disable-autoexec")
 
 
 def test_without_blender_the_message_says_how_to_get_one(head_blend, monkeypatch):

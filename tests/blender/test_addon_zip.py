@@ -42,8 +42,8 @@ def test_every_operator_runs_from_the_installed_zip(archive, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "NUMBA"))}
     environment["BLENDER_USER_RESOURCES"] = str(tmp_path / "user")
     command = [sys.executable, "-I", "-S", Path(__file__).with_name("installed.py"), archive, tmp_path / "result", bare]
-    child = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
-    assert (tmp_path / "result").exists(), child.stderr[-3000:]
+    child = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+    assert child.returncode == 0, child.stderr[-3000:]
     result = json.loads((tmp_path / "result").read_text())
     assert Path(result["core"]).is_relative_to(tmp_path / "user")
     assert result["same"] == [True] * 5 and 5700 <= result["triangles"] <= 6000
