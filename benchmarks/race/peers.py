@@ -11,6 +11,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -96,8 +97,8 @@ def blender(job: Job, budget: int, normals: str) -> Model:
     with job.timed():
         result = holder.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
 
-    def read(items: object, name: str, width: int, dtype: type) -> np.ndarray:
-        values = np.empty(len(items) * width, dtype)
+    def read(items: Any, name: str, width: int, dtype: type) -> np.ndarray:
+        values: np.ndarray = np.empty(len(items) * width, dtype)
         items.foreach_get(name, values)
         return values.reshape(-1, width)
 
@@ -156,7 +157,7 @@ def _module(name: str, way_out: str) -> ModuleType:
         raise MissingPeerError(f"{error}; run {way_out}") from None
 
 
-def _simplify_with_update() -> ctypes._CFuncPtr:
+def _simplify_with_update() -> Any:
     path = os.environ.get("MESHOPTIMIZER") or ctypes.util.find_library("meshoptimizer") or "libmeshoptimizer.so"
     try:
         function = ctypes.CDLL(path).meshopt_simplifyWithUpdate

@@ -85,7 +85,8 @@ def table(result: dict[str, Any]) -> str:
 
 def _cut_all(name: str, job: Job, budgets: Sequence[int]) -> list[tuple[Run, Model | None]]:
     """A result that misses its budget, or has nothing left, comes without a model."""
-    entrant, results = ENTRANTS[name], []
+    entrant = ENTRANTS[name]
+    results: list[tuple[Run, Model | None]] = []
     entrant.cut(job, budgets[-1], **entrant.settings[0])  # warms caches, and compiles
     for settings in entrant.settings:
         for budget in budgets:

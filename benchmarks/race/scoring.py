@@ -32,7 +32,7 @@ class Scorer:
         close = [face.camera(SIZE, yaw, pitch, 1.25) for yaw, pitch in FACE_VIEWS]
         around = [Camera.orbiting(centre, 1.05 * radius, SIZE, yaw, pitch, face.axes) for yaw, pitch in WHOLE_VIEWS]
         self.face = face
-        self.sets = [("whole", {}, around), ("face", {}, close)]
+        self.sets: list[tuple[str, Pose, list[Camera]]] = [("whole", {}, around), ("face", {}, close)]
         self.sets += [("face", pose, close[number % 2 :: 2]) for number, pose in enumerate(poses.values())]
         self.truths = self._shots(look)
 

@@ -46,7 +46,8 @@ def table(result: dict[str, Any]) -> str:
 
 
 def _timed(name: str, file: Path, warm_up: Path | None, repeats: int) -> dict[str, Any]:
-    entrant, seconds = ENTRANTS[name], []
+    entrant = ENTRANTS[name]
+    seconds: list[float] = []
     if warm_up:
         small = Job(warm_up)
         entrant.cut(small, small.model.triangle_count // 4, **entrant.settings[0])

@@ -1,17 +1,15 @@
-"""PLY meshes, through trimesh. The format holds one object with at most one texture."""
+"""PLY meshes. The format holds one object with at most one texture."""
 
 from __future__ import annotations
 
-import io
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import trimesh
 
 from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import place_image, read_image
+from facemap_core.formats.ply_elements import Header, read_columns
 from facemap_core.image.colour import to_bytes, to_linear, to_srgb
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material, Texture
@@ -27,19 +25,22 @@ _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
 def read(path: Path, data: bytes) -> Model:
-    header = data[: max(data.find(b"end_header"), 0)].decode(errors="replace")
-    if not re.search(r"element face 0*[1-9]", header):
+    header = Header.of(data)
+    if "face" not in header.elements or not header.elements["face"].rows:
         raise InputError("it holds no faces; give a surface mesh, not a point cloud")
-    loaded = trimesh.exchange.ply.load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
-    vertex, face = (_columns(loaded["metadata"]["_ply_raw"][name]) for name in ("vertex", "face"))
-    polygons = face.pop("vertex_indices" if "vertex_indices" in face else "vertex_index")
-    sizes = np.full(len(polygons), polygons.shape[1]) if polygons.ndim == 2 else np.array([*map(len, polygons)])
-    index, points = _flat(polygons).astype(np.int64), np.column_stack([vertex.pop(axis) for axis in "xyz"])
+    elements = read_columns(header, data)
+    vertex, face = (
+        {name: c.values for name, c in elements[kind].items() if c.sizes is None} for kind in ("vertex", "face")
+    )
+    lists = elements["face"]
+    index, sizes = lists["vertex_indices" if "vertex_indices" in lists else "vertex_index"]
+    index, sizes = index.astype(np.int64), np.asarray(sizes, np.int64)
+    points = np.column_stack([vertex.pop(axis) for axis in "xyz"])
     corners, _ = triangulate(points[index], sizes)
     triangles, attributes = index[corners], _take_attributes(vertex)
     rows, per_corner = triangles, {}
-    if "texcoord" in face:
-        per_corner["uv0"] = _flat(face.pop("texcoord")).reshape(-1, 2) * (1, -1) + (0, 1)
+    if "texcoord" in lists:
+        per_corner["uv0"] = lists["texcoord"].values.reshape(-1, 2) * (1, -1) + (0, 1)
     if "color0" not in attributes and "red" in face:
         per_corner["color0"] = np.repeat(_take_attributes(face)["color0"], sizes, axis=0)
     if per_corner:
@@ -47,33 +48,21 @@ def read(path: Path, data: bytes) -> Model:
         attributes = {name: values[index[first]] for name, values in attributes.items()}
         attributes |= {name: values[first] for name, values in per_corner.items()}
         rows = row[corners]
-    files, named = [path], re.search(r"(?im)^comment\s+texturefile\s+(.+)$", header)
+    files, named = (
+        [path],
+        re.search(r"(?im)^comment\s+texturefile\s+(.+)$", data[: header.length].decode(errors="replace")),
+    )
     image = read_image(path.parent, named[1], files) if named else None
     mesh = Mesh(
         points,
         triangles,
         rows,
-        point_data={name: values for name, values in vertex.items() if values.dtype != object},
+        point_data=vertex,
         corner_data=attributes,
         materials=(Material(colour_texture=Texture(image) if image else None),),
         name=path.stem,
     )
     return Model((with_normals(weld(mesh)),), files=tuple(files))
-
-
-def _columns(element: dict[str, Any]) -> dict[str, np.ndarray]:
-    columns = {}
-    for name, kind in element["properties"].items():
-        values = np.asarray(element["data"][name])
-        values = values["f1"] if values.dtype.names else values  # a binary list: its length, then its items
-        columns[name] = values if "," in kind else np.asarray(_flat(values), np.dtype(kind).newbyteorder("="))
-        if len(columns[name]) != element["length"]:
-            raise InputError("the file is cut short; export or copy it again")
-    return columns
-
-
-def _flat(lists: np.ndarray) -> np.ndarray:
-    return np.concatenate(list(lists)) if lists.dtype == object and lists.ndim == 1 else lists.ravel()
 
 
 def _take_attributes(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -95,6 +84,8 @@ def _take_attributes(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def encode(model: Model, path: Path) -> dict[Path, bytes]:
+    import trimesh
+
     parts, faces, start = [], [], 0
     for mesh, instance in instances(model):
         columns, triangles = _vertex_columns(with_normals(baked(mesh, instance)))

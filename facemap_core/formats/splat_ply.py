@@ -3,52 +3,21 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from facemap_core.base.errors import InputError
+from facemap_core.formats import ply_elements
+from facemap_core.formats.ply_elements import CUT_SHORT, TYPES
 from facemap_core.mesh.gaussians import OPACITY, ROTATION, SCALE, Gaussians, check_splat_count
 
-LONGEST_HEADER = 1 << 16
 _SHAPE = ("x", "y", "z", "scale_0", "scale_1", "scale_2", "rot_0", "rot_1", "rot_2", "rot_3", "opacity")
-_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
-_CUT_SHORT = "the file is cut short; export or copy it again"
 _NO_SIZE = -30.0  # the logarithm of a scale of zero
 
 
-class Element(NamedTuple):
-    rows: int
-    properties: dict[str, str]  # name -> PLY type
-
-
-@dataclass(frozen=True)
-class Header:
-    encoding: str
-    elements: dict[str, Element]
-    length: int
-
-    @classmethod
-    def of(cls, data: bytes) -> Header:
-        found = re.match(rb"(?s)ply\s+(.*?)end_header[ \t]*\r?\n", data[:LONGEST_HEADER])
-        if not found:
-            raise InputError(_CUT_SHORT if data.startswith(b"ply") else "this is no PLY file; export it again")
-        encoding, elements = "", {}
-        properties: dict[str, str] = {}
-        for line in found[1].decode(errors="replace").splitlines():
-            match line.split():
-                case ["format", encoding, _]:
-                    pass
-                case ["element", name, rows] if rows.isdecimal():
-                    elements[name] = Element(int(rows), properties := {})
-                case ["property", kind, *_, name]:
-                    properties[name] = kind
-        return cls(encoding, elements, found.end())
-
+class Header(ply_elements.Header):
     @property
     def splat_count(self) -> int:
         return self.elements["vertex"].rows if "vertex" in self.elements else 0
@@ -56,10 +25,10 @@ class Header:
     def record(self, element: str) -> np.dtype:
         kinds = self.elements[element].properties
         try:
-            record = np.dtype([(name, _TYPES.get(kind, kind)) for name, kind in kinds.items()])
+            record = np.dtype([(name, TYPES.get(kind, kind)) for name, kind in kinds.items()])
         except (TypeError, ValueError, SyntaxError):
             raise InputError(f"its {element} element is not made of plain numbers; export it as a 3DGS PLY") from None
-        return record.newbyteorder(">" if self.encoding == "binary_big_endian" else "<")
+        return record.newbyteorder(self.byte_order)
 
     def sizes(self) -> dict[str, int]:
         """The bytes of each element that has any."""
@@ -68,7 +37,7 @@ class Header:
     def check_length(self, data: bytes) -> None:
         check_splat_count(self.splat_count)
         if self.encoding != "ascii" and len(data) < self.length + sum(self.sizes().values()):
-            raise InputError(_CUT_SHORT)
+            raise InputError(CUT_SHORT)
 
 
 def read(header: Header, data: bytes) -> Gaussians:

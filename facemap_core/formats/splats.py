@@ -17,7 +17,7 @@ import numpy as np
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
-from facemap_core.formats import splat_ply
+from facemap_core.formats import ply_elements, splat_ply
 from facemap_core.mesh.gaussians import Gaussians
 from facemap_core.mesh.geometry import unit
 
@@ -31,7 +31,7 @@ def holds_splats(path: Path) -> bool:
         return path.suffix.lower() == ".spz"
     try:
         with path.open("rb") as stream:
-            start = stream.read(splat_ply.LONGEST_HEADER)
+            start = stream.read(ply_elements.LONGEST_HEADER)
     except OSError:
         return False  # the mesh reader says what is wrong
     return not re.search(rb"element face 0*[1-9]", start.partition(b"end_header")[0])
