@@ -201,6 +201,9 @@ def _encoded(path: Path, result: Contrast, pictures: list[dict[str, bytes]]) -> 
         return contrast_page(result, pictures).encode()
     if path.suffix.lower() == ".json":
         return json.dumps(result.document(), indent=2).encode()
-    columns = result.columns
-    rows = ([*(getattr(one, name) for name in columns), "; ".join(one.notes), one.error] for one in result)
+    columns, rows = result.columns, []
+    for one in result:
+        cells = [*(getattr(one, name) for name in columns), "; ".join(one.notes), one.error]
+        # A file's name need not be valid Unicode.
+        rows.append([c.encode(errors="backslashreplace").decode() if isinstance(c, str) else c for c in cells])
     return encode_table([*columns, "notes", "error"], rows)

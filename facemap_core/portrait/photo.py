@@ -19,6 +19,7 @@ _LUMINANCE = np.array([[0.2126, 0.7152, 0.0722]], np.float32)
 _LINEAR = {kind: to_linear(np.linspace(0, 1, 256**size)).astype(np.float32) for kind, size in (("B", 1), ("H", 2))}
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # EXIF orientation -> OpenCV's flip; from 5 on, after a transpose
 _PROBE = (np.indices((16, 16, 16)).T.reshape(64, 64, 3) * 17).astype(np.uint8)
+_LINEAR_FILE = "a float file holds light before any view transform; save it as displayed, as 16-bit PNG"
 _DAMAGED = "the picture is damaged or of an unknown kind; save it again as PNG, JPEG or TIFF"
 
 
@@ -41,9 +42,11 @@ class Photo:
     @classmethod
     def decode(cls, data: bytes) -> Photo:
         if data.startswith(exr.MAGIC):
-            raise InputError("an EXR file holds light before any view transform; save it as displayed, as 16-bit PNG")
+            raise InputError(_LINEAR_FILE)
         try:
             image: Image.Image = Image.open(io.BytesIO(data))
+            if image.mode == "F":
+                raise InputError(_LINEAR_FILE)
             profile = _profile(image)
             if image.mode == "CMYK" and profile:
                 image, profile = ImageCms.applyTransform(image, profile) or image, None

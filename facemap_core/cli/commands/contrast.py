@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, progress: Progress) -> Outcome:
+    warnings.filterwarnings("ignore", module="PIL")  # large or damaged files get their own line
     result = facemap_core.contrast(args.sources, args.output, progress=progress, **chosen(args, ContrastOptions))
     document = result.document()
     about_set = {"set": document["set"]} if result.notes else {}
