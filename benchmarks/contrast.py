@@ -34,7 +34,10 @@ def eye_overlap(path: Path) -> tuple[float, float]:
     """The IoU of the eye mask with the outlines, and the skin's lightness."""
     pixels = Photo.decode(path.read_bytes()).preview
     masks = face_masks(pixels, find_faces(pixels)[0])
-    points, drawn = np.loadtxt(path.with_suffix(".tem"), skiprows=1, max_rows=189), Image.new("1", pixels.shape[1::-1])
+    points, drawn = (
+        np.loadtxt(path.with_suffix(".tem"), skiprows=1, max_rows=189),
+        Image.new("1", list(pixels.shape[1::-1])),
+    )
     for numbers in EYE_POINTS:
         ImageDraw.Draw(drawn).polygon(points[numbers].ravel().tolist(), fill=1)
     truth = np.array(drawn)
@@ -68,6 +71,7 @@ def resaved(image: Image.Image, profile: Path | None) -> dict[str, bytes | np.nd
     }
     if profile:
         converted = ImageCms.profileToProfile(image, ImageCms.createProfile("sRGB"), str(profile))
+        assert converted
         versions[profile.name] = saved(converted, "TIFF", icc_profile=profile.read_bytes())
     return versions
 
@@ -98,7 +102,7 @@ def edits(paths: list[Path]) -> None:
         }
         for name, change in changes.items():
             readings = contrast(np.clip(values + amount * change, 0, 1) for amount in (-0.4, -0.2, 0, 0.2, 0.4))
-            steady[name] += (np.diff(np.array([getattr(one, name) for one in readings], float)) > 0).all()
+            steady[name] += all(np.diff(np.array([getattr(one, name) for one in readings], float)) > 0)
     print(*(f"{name} rises at every step in {count} of {len(paths)}" for name, count in steady.items()), sep="\n")
 
 
@@ -117,7 +121,7 @@ def speed(paths: list[Path]) -> None:
             image = Image.open(path).convert("RGB")
             margin = max(image.width - 0.75 * image.height, 0) / 2
             large = image.resize((3000, 4000), box=(margin, 0, image.width - margin, image.height))
-            noisy = Image.fromarray(np.clip(large + grain, 0, 255).astype(np.uint8))
+            noisy = Image.fromarray(np.clip(np.array(large) + grain, 0, 255).astype(np.uint8))
             exif = Image.Exif()
             exif[274] = 6
             noisy.save(Path(folder, f"{number}.jpg"), quality=92)

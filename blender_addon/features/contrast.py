@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from textwrap import wrap
 from typing import Any, ClassVar
 
 import bpy
@@ -18,6 +19,7 @@ from ..selection import selected_character
 _TITLES = {"overall": "Overall", "eye": "Eye", "micro": "Micro"}
 _STORE, _STORE_VERSION = "facemap_contrast", 1  # a custom property of the scene
 _RETRY_SECONDS = 0.2
+_NOTE_LETTERS = 30  # what a line of the sidebar holds
 
 
 class FACEMAP_OT_contrast(TaskOperator):
@@ -52,6 +54,8 @@ class FACEMAP_OT_contrast(TaskOperator):
             path /= "contrast.html"
         if self.source == "HEAD":
             character = selected_character(context, as_seen=True)
+            if hidden := [obj.name for obj in character.objects if obj.hide_render]:
+                raise InputError(f"'{hidden[0]}' is disabled in renders; enable it, or deselect it")
             name = context.scene.name
             view, options = yield Job("contrast:frame", character.model, self.chosen(character).get("anchors"))
             yield Step("Rendering", 0.5)
@@ -99,7 +103,8 @@ class FACEMAP_PT_contrast(TaskPanel):
                 row.label(text=_figure(now))
                 row.label(text="" if now is None or before is None else f"{now - before:+.3f}")
             for note in stored["notes"].splitlines():
-                box.label(text=note[0].upper() + note[1:], icon="INFO")
+                for number, line in enumerate(wrap(note.capitalize(), _NOTE_LETTERS)):
+                    box.label(text=line, icon="BLANK1" if number else "INFO")
         self.draw_options(settings, ["filepath"])
 
 

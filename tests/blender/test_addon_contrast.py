@@ -56,7 +56,7 @@ def test_the_last_render_is_measured_through_the_view_transform(bpy, sun, draw, 
     assert {"absent", f"{moved:+.3f}", f"{stored(bpy)['overall']:.3f}"} <= set(draw("FACEMAP_PT_contrast"))
 
 
-def test_the_selected_head_is_rendered_as_lit_and_posed(bpy, head, sun, scene_state, tmp_path):
+def test_the_selected_head_is_rendered_as_lit_and_posed(bpy, head, sun, scene_state, refused, tmp_path):
     bpy.ops.render.render()
     bpy.data.images["Render Result"].save_render(str(tmp_path / "before.bmp"))
     before, camera = scene_state(), bpy.context.scene.camera
@@ -73,6 +73,8 @@ def test_the_selected_head_is_rendered_as_lit_and_posed(bpy, head, sun, scene_st
         head["Head"].data.shape_keys.key_blocks[f"eyeBlink{side}"].value = 1
     bpy.ops.facemap.contrast(source="HEAD")
     assert "eye" not in stored(bpy) and stored(bpy)["overall"] > 2 * front["overall"]
+    head["Head"].hide_render = True
+    assert "disabled in renders" in refused(bpy.ops.facemap.contrast, source="HEAD")
 
 
 def test_it_says_what_is_missing_and_leaves_unsaved_paint_unsaved(bpy, refused):
