@@ -127,10 +127,16 @@ class Surface:
 
     @cached_property
     def sphere(self) -> tuple[np.ndarray, float]:
-        """Centre and radius around the points that triangles use."""
+        """Centre and radius around the points that triangles use, less a few far ones, as of a floor."""
         used = np.zeros(len(self.points), bool)
         used[self.triangles] = True
-        return bounding_sphere(self.points if used.all() else self.points[used])
+        points = self.points if used.all() else self.points[used]
+        whole, probes = bounding_sphere(points), points[:: len(points) // 5000 + 1]
+        middle = np.median(probes, axis=0)
+        reach = 3 * np.quantile(np.linalg.norm(probes - middle, axis=1), 0.998)
+        if not 0 < reach < whole[1]:
+            return whole
+        return bounding_sphere(points[np.linalg.norm(points - middle, axis=1) <= reach])
 
     @cached_property
     def areas(self) -> np.ndarray:

@@ -45,9 +45,10 @@ class Attention:
     @cached_property
     def overall(self) -> np.ndarray:
         """Each point's visibility from all round."""
-        return self._seen(
-            all_round(self.subject.surface, axes=self.axes), all_round(self.subject.surface, 12, axes=self.axes)
-        )
+        surface = self.subject.surface
+        seen = self._seen(all_round(surface, axes=self.axes), all_round(surface, 12, axes=self.axes))
+        out_of_view = np.linalg.norm(surface.points - surface.sphere[0], axis=1) > 1.01 * surface.sphere[1]
+        return np.where(out_of_view, np.float32(_OPEN), seen)
 
     @property
     def watched(self) -> np.ndarray:

@@ -89,3 +89,8 @@ def test_anchors_against_the_true_ones(shared, seed):
 def test_other_things_are_not_faces(shared, name):
     with pytest.raises(NoFaceError):
         facemap_core.landmarks(shared / "not-heads" / f"{name}.obj")
+
+
+def test_a_large_floor_does_not_hide_the_head(head, head_face):
+    floor = Mesh([[-40, 0, -40], [40, 0, -40], [0, 0, 40]], [[0, 2, 1]])
+    assert error(facemap_core.landmarks([*head.meshes, floor]), np.eye(4), head_face.anchors) < 0.03
