@@ -108,7 +108,7 @@ def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: l
     if len(uvs) and (rows[:, 1] >= 0).any():
         data["uv0"] = uvs[rows[:, 1]] * (1, -1) + (0, 1)
     if len(normals) and (rows[:, 2] >= 0).all():
-        data["normal"] = unit(normals[rows[:, 2]])
+        data["normal"] = unit(np.nan_to_num(normals[rows[:, 2]], posinf=0, neginf=0))
     if vertices.shape[1] == 6:
         colours = vertices[rows[:, 0], 3:]
         data["color0"] = to_linear(colours / 255 if vertices[:, 3:].max() > 2 else colours)

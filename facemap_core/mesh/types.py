@@ -12,6 +12,8 @@ from facemap_core.base.errors import InputError
 from facemap_core.mesh.material import Material
 
 MOST_TRIANGLES = 50_000_000
+_FARTHEST = 1e15  # squares of larger numbers overflow
+_WIDTHS = {"normal": (3,), "tangent": (4,), "uv": (2, 3), "color": (3, 4)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +73,13 @@ class Mesh:
         moving = [self.points, self.placements, *(key.offsets for key in self.shape_keys)]
         if self.skin and self.skin.matrices is not None:
             moving += [self.skin.weights, self.skin.matrices]
-        if not all(np.isfinite(values).all() for values in moving):
-            raise InputError(f"{where} has NaN or infinite positions; repair or delete those vertices")
+        if not all(-_FARTHEST < values.min(initial=0) <= values.max(initial=0) < _FARTHEST for values in moving):
+            raise InputError(f"{where} has NaN, infinite or absurdly large positions; repair or delete those vertices")
+        shaped = [(values, _WIDTHS.get(name.rstrip("0123456789"))) for name, values in self.corner_data.items()]
+        shaped += [(key.offsets, (3,)) for key in self.shape_keys]
+        shaped += [(key.corner_offsets["normal"], (3,)) for key in self.shape_keys if "normal" in key.corner_offsets]
+        if any(widths and values.shape[-1] not in widths for values, widths in shaped):
+            raise InputError(f"{where} has normals, UVs, colours or shape keys of the wrong width; export it again")
         lookups = [(self.triangles, len(self.points)), (self.face_materials, len(self.materials))]
         lookups += [(self.corners, len(values)) for values in self.corner_data.values()]
         if self.skin and self.skin.matrices is not None:
