@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -85,10 +86,13 @@ def texture(
             raise InputError("--picture draws the leaves of a quadtree; give --quadtree, or leave it out")
         _check_outputs(output, [*MODEL_SUFFIXES[:4], *alone], picture, subject.files)
         suffix = output.suffix.lower() if output else ""
-        with subject.named_in_errors():
+        with subject.named_in_errors(), ThreadPoolExecutor(1) as reader:
             meshes = [one_tile_each(mesh) for mesh in subject.model.meshes]
             layouts = find_layouts(meshes)
             sides = {image: max(image_size(image)) for layout in layouts for image in layout.images}
+            decoded = {
+                image: reader.submit(decode_texels, image) for image in _colour_maps(layouts) if settings.quadtree
+            }
             worth = face_worth(subject, settings)
             uses = _ranked(layouts, worth)
             if suffix in alone:
@@ -97,7 +101,7 @@ def texture(
             if settings.size:
                 result = _resize(subject.model, meshes, layouts, sides, worth, settings.size, work)
             elif settings.quadtree:
-                result = _quadtrees(subject.model, uses, worth, settings, work)
+                result = _quadtrees(subject.model, uses, decoded, worth, settings, work)
             else:
                 kind = _LOSSY.get(suffix, settings.format)
                 result = _within_bytes(subject.model, uses, worth, settings.max_bytes or 0, kind, work)
@@ -156,22 +160,28 @@ def _resize(
     return Textured(replace(model, meshes=rejoined), images, notes)
 
 
+def _colour_maps(layouts: list[Layout]) -> list[EncodedImage]:
+    return [image for layout in layouts for image, uses in layout.images.items() if uses[0].texture.role == "colour"]
+
+
 def _quadtrees(
     model: Model,
     uses: dict[EncodedImage, list[Use]],
+    decoded: dict[EncodedImage, Future[np.ndarray]],
     worth: list[np.ndarray],
     settings: TextureOptions,
     progress: Progress,
 ) -> Textured:
-    colour_maps = [image for image, mine in uses.items() if mine[0].texture.role == "colour"]
+    colour_maps = [image for image in uses if image in decoded]
     if not colour_maps:
         raise InputError("its materials have no colour map; use --size or --max-bytes for the other maps")
     images = []
     for number, old in enumerate(colour_maps):
         progress(f"Splitting {old.name}", number / len(colour_maps))
+        texels = decoded.pop(old).result()
         triangles = uvs_of(uses[old]), on_faces(uses[old], worth)
         with naming(old.name):
-            tree = build_quadtree(decode_texels(old), *triangles, settings.leaves, settings.split == "histogram")
+            tree = build_quadtree(texels, *triangles, settings.leaves, settings.split == "histogram")
         images.append(NewImage(old, _named(old, "quadtree", *encode_texels(tree.image())), tree))
     return Textured(model, images)
 

@@ -116,11 +116,11 @@ def test_deep_images_keep_their_depth_and_range(dtype, gain):
     assert worst_change(source, result.model.meshes[0]) < 0.04 * gain
 
 
-def test_a_texture_transform_is_kept():
+def test_a_texture_transform_is_kept(tmp_path):
     moved = texture_of(waves(), transform=np.array([[0, 0.25, 0], [0.25, 0, 0]]))
     source = sheet(uv=lambda uv: 4 * uv, material=Material(colour_texture=moved))
-    result = texture(source, size=128, **FACE)
-    assert not result.notes and worst_change(source, result.model.meshes[0]) < 0.04
+    assert not texture(source, tmp_path / "out.glb", size=128, **FACE).notes
+    assert worst_change(source, facemap_core.load(tmp_path / "out.glb").meshes[0]) < 0.04
 
 
 def test_repeating_and_small_textures_keep_their_uvs_and_say_so():

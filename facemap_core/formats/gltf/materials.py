@@ -15,6 +15,7 @@ from facemap_core.image.texels import decode_texels, encode_texels, with_depth
 from facemap_core.mesh.material import CLAMP, MIRROR, REPEAT, Material, Role, Texture
 
 WEBP = "EXT_texture_webp"
+_TRANSFORM = "KHR_texture_transform"
 _WRAPS = {33071: CLAMP, 33648: MIRROR}
 _COLOUR_WORDS = ("color", "diffuse", "emissi", "specularglossiness", "shademultiply", "rim", "maintex", "_shadetexture")
 _NOT_IN_UV_SPACE = ("matcapTexture", "_SphereAdd")
@@ -105,7 +106,7 @@ def _read_texture(document: Document, use: Json, role: Role, movable: bool) -> T
         return f"texture {use['index']} ({', '.join(entry.get('extensions', ['no image']))})"
     if (image := document.image(source)) is None:
         return unquote(document.tree["images"][source].get("uri", f"image {source}"))
-    moved = use.get("extensions", {}).get("KHR_texture_transform")
+    moved = use.get("extensions", {}).get(_TRANSFORM)
     sampler = document.tree["samplers"][entry["sampler"]] if "sampler" in entry else {}
     return Texture(
         image,
@@ -131,7 +132,20 @@ def add_texture(document: Document, texture: Texture, textures: dict[EncodedImag
         document.set_image(source, image)
         textures[texture.image] = document.append("textures", {})
         point_at(document, document.tree["textures"][-1], source)
-    return {"index": textures[texture.image], "texCoord": int(texture.uv.removeprefix("uv"))}
+    use: Json = {"index": textures[texture.image], "texCoord": int(texture.uv.removeprefix("uv"))}
+    if texture.role == "normal" and texture.strength != 1:
+        use["scale"] = texture.strength
+    if texture.transform is not None:
+        (a, b, x), (c, d, y) = texture.transform.tolist()
+        angle = float(np.arctan2(-c, a))
+        scale = [float(np.hypot(a, c)), float(b * np.sin(angle) + d * np.cos(angle))]
+        use["extensions"] = {_TRANSFORM: {"offset": [x, y], "rotation": angle, "scale": scale}}
+        _declare(document, "extensionsUsed", _TRANSFORM)
+    return use
+
+
+def _declare(document: Document, kind: str, extension: str) -> None:
+    document.tree[kind] = list(dict.fromkeys([*document.tree.get(kind, []), extension]))
 
 
 def point_at(document: Document, texture: Json, source: int) -> None:
@@ -141,7 +155,7 @@ def point_at(document: Document, texture: Json, source: int) -> None:
     if (image := document.image(source)) and image.mime == "image/webp":
         extensions[WEBP] = {"source": source}
         for kind in ("extensionsUsed", "extensionsRequired"):
-            document.tree[kind] = list(dict.fromkeys([*document.tree.get(kind, []), WEBP]))
+            _declare(document, kind, WEBP)
     else:
         texture["source"] = source
     if extensions:
