@@ -45,8 +45,10 @@ def drive(archive, folder):
     for obj in sources:
         obj.select_set(True)
     run("compare", filepath=str(folder / "report.html"))
+    scene = bpy.context.scene
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 2, False  # EEVEE starts slowly
     run("contrast", source="HEAD")
-    run("stimuli", directory=str(folder / "stimuli"), distortions={"blur"}, levels="6", size=128, patch_files=False)
+    run("stimuli", directory=str(folder / "stimuli"), distortions={"jpeg"}, levels="6", size=128, patch_files=False)
     run("texture", size=256)
     run("splats", count=500)
     next(obj for obj in bpy.data.objects if obj.name.endswith("_splats")).select_set(True)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from importlib.metadata import distribution
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -14,6 +14,8 @@ import pytest
 import facemap_core
 
 ROOT = Path(__file__).parents[2]
+IN_BLENDER = {"bpy", "numpy", "requests", "urllib3", "idna", "certifi", "charset-normalizer"}
+IN_BLENDER |= {"cattrs", "attrs", "typing-extensions"}
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +38,8 @@ def test_the_zip_is_a_valid_extension_under_200_mb(bpy, archive):
 def test_every_operator_runs_from_the_installed_zip(archive, tmp_path):
     bare = tmp_path / "bare"
     bare.mkdir()
-    for package in map(distribution, ("bpy", "numpy")):
-        for top in {file.parts[0] for file in package.files} - {".."}:
+    for package in (package for package in distributions() if package.name.replace("_", "-") in IN_BLENDER):
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
             (bare / top).symlink_to(package.locate_file(top))
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "NUMBA"))}
     environment["BLENDER_USER_RESOURCES"] = str(tmp_path / "user")
