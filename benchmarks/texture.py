@@ -24,7 +24,8 @@ from PIL import Image
 
 import facemap_core
 from facemap_core.formats.retexture import with_images
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.types import Model
 
 Row = dict[str, Any]

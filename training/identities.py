@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from facemap_core.face.anchors import Face
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.geometry import point_normals
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.types import Mesh, Model

@@ -18,7 +18,8 @@ import numpy as np
 from benchmarks.race.heads import dressed, keys_at
 from benchmarks.race.runs import Job, MissingPeerError
 from facemap_core.formats.files import load, save
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.types import Mesh, Model

@@ -6,25 +6,11 @@ import json
 import os
 import sys
 import traceback
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-
-
-@dataclass(frozen=True, eq=False)
-class EncodedImage:
-    """The core's class without its decoding, which needs Pillow. Blender lacks that; the bridge needs none."""
-
-    name: str
-    data: bytes
 
 
 def answer(folder: Path) -> None:
-    codec = sys.modules["facemap_core.image.codec"] = ModuleType("facemap_core.image.codec")
-    EncodedImage.__module__ = codec.__name__
-    vars(codec)["EncodedImage"] = EncodedImage
-
     import bpy
 
     from facemap_core.base.errors import InputError

@@ -8,7 +8,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 
 _SUFFIXES = {b"\x89PNG": ".png", b"\xff\xd8": ".jpg", b"RIFF": ".webp"}  # files that the core gets byte for byte
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import bpy
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import CLAMP, MIRROR, REPEAT, Material, Role, Texture
 
 from .images import image_path, packed_image, read_image
-from .materials import _uv_transform
+from .materials import uv_transform
 
 Groups = tuple[bpy.types.Node, ...]  # the group nodes around a node, outermost first
 Tiles = dict[int, EncodedImage]  # by UDIM number; an ordinary image is tile 0
@@ -141,7 +141,7 @@ def _address(node: bpy.types.Node, groups: Groups, uv_maps: Sequence[str]) -> di
         elif before.type == "GROUP_INPUT":
             socket, groups = groups[-1].inputs[list(before.outputs).index(link.from_socket)], groups[:-1]
         elif before.type == "MAPPING" and "transform" not in fields:
-            fields["transform"], socket = _uv_transform(before), before.inputs["Vector"]
+            fields["transform"], socket = uv_transform(before), before.inputs["Vector"]
             fields["movable"] &= not any(other.is_linked for other in before.inputs[1:])
         elif before.type == "UVMAP":
             return fields | {"uv": f"uv{uv_maps.index(before.uv_map) if before.uv_map in uv_maps else 0}"}

@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Material, Texture
 
 from .images import packed_image, read_image
@@ -97,7 +97,7 @@ class Materials:
             if before.type == "UVMAP" and before.uv_map in uv_maps:
                 uv = uv_maps.index(before.uv_map)
             elif before.type == "MAPPING":
-                transform = _uv_transform(before)
+                transform = uv_transform(before)
         return Texture(image, f"uv{uv}", transform)
 
     def _attach(self, material: bpy.types.Material, texture: Texture, uv_maps: Sequence[str], is_normal: bool) -> None:
@@ -187,7 +187,7 @@ def _tint(socket: bpy.types.NodeSocket) -> tuple[float, ...]:
     return tuple(next(constants, (1.0, 1.0, 1.0)))
 
 
-def _uv_transform(mapping: bpy.types.Node) -> np.ndarray | None:
+def uv_transform(mapping: bpy.types.Node) -> np.ndarray | None:
     offset, turn, scale = (mapping.inputs[name].default_value for name in ("Location", "Rotation", "Scale"))
     cos, sin = np.cos(turn[2]), np.sin(turn[2])
     matrix = np.array([[cos, -sin, offset[0]], [sin, cos, offset[1]], [0, 0, 1]]) * (scale[0], scale[1], 1)

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.options.face import SaliencyOptions
 
 from ..bridge.attributes import write_attribute

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import bpy
 
 from facemap_core.base.errors import InputError
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.types import Model
 from facemap_core.options.texture import MODES, TextureOptions
 

@@ -8,8 +8,9 @@ import numpy as np
 
 import facemap_core
 from facemap_core.base.progress import Progress, span
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
 from facemap_core.image.colour import heat_colours, to_bytes, to_linear
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.types import Model
 from facemap_core.mesh.world import Surface, per_surface_point
 from facemap_core.render.uv_maps import uv_maps

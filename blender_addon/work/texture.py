@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import facemap_core
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.types import Mesh, Model
 
 

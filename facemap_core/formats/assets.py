@@ -6,7 +6,7 @@ import hashlib
 import re
 from pathlib import Path, PureWindowsPath
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 
 
 def find_asset(folder: Path, reference: str) -> Path | None:

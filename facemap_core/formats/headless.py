@@ -25,9 +25,7 @@ def call_blender(function: str, *args: Any) -> Any:
     with tempfile.TemporaryDirectory(prefix="facemap3d-") as scratch:
         folder = Path(scratch)
         portable.dump((function, args), folder / "request")
-        # The user's own add-ons and start-up scripts stay out of it, and Blender's leftovers go with the folder.
-        environment = os.environ | {"BLENDER_USER_RESOURCES": str(folder / "user"), "TMPDIR": scratch}
-        command = _command(scratch)
+        command, environment = blender_command(scratch), blender_environment(scratch)
         try:
             child = subprocess.run(
                 command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, text=True, errors="replace"
@@ -43,7 +41,12 @@ def call_blender(function: str, *args: Any) -> Any:
     return result
 
 
-def _command(folder: str) -> list[str]:
+def blender_environment(folder: str) -> dict[str, str]:
+    """The user's own add-ons and start-up scripts stay out of it, and Blender's leftovers go with the folder."""
+    return os.environ | {"BLENDER_USER_RESOURCES": str(Path(folder, "user")), "TMPDIR": folder}
+
+
+def blender_command(folder: str) -> list[str]:
     if named := os.environ.get("FACEMAP3D_BLENDER"):
         path = Path(named).expanduser().absolute()
         if not (executable := shutil.which(named) or shutil.which(path) or shutil.which(path / _IN_MAC_BUNDLE)):

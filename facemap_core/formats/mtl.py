@@ -12,7 +12,7 @@ import numpy as np
 
 from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import place_image, read_image
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import CLAMP, FIRST_TILE, Material, Role, Texture
 
 _MAP = re.compile(

@@ -10,7 +10,7 @@ from facemap_core.formats.gltf import retexture as gltf
 from facemap_core.formats.gltf.model import GltfSource
 from facemap_core.formats.mtl import MtlEntry
 from facemap_core.formats.obj import ObjSource
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.types import Model
 

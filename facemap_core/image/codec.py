@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import io
-from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from facemap_core.base.errors import InputError
 from facemap_core.image import exr
+from facemap_core.image.encoded import EncodedImage
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")
-_PREVIEW_SIZE = 1024
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
@@ -48,40 +46,23 @@ def undecodable(image: EncodedImage) -> InputError:
     return InputError(f"the texture {image.name} cannot be decoded; save it as PNG, JPEG or WebP")
 
 
-@dataclass(frozen=True, eq=False)
-class EncodedImage:
-    """A texture as its file holds it, so that it is written back byte for byte."""
+def mime_type(data: bytes) -> str | None:
+    if data.startswith(b"\xabKTX 20"):
+        return "image/ktx2"
+    if data.startswith(exr.MAGIC):
+        return "image/x-exr"
+    try:
+        return Image.open(io.BytesIO(data)).get_format_mimetype() or "image/unknown"
+    except UNREADABLE:
+        return None
 
-    name: str
-    data: bytes = field(repr=False)
 
-    @cached_property
-    def mime(self) -> str | None:
-        """None when the bytes are no image that we know."""
-        if self.data.startswith(b"\xabKTX 20"):
-            return "image/ktx2"
-        if self.data.startswith(exr.MAGIC):
-            return "image/x-exr"
-        try:
-            return Image.open(io.BytesIO(self.data)).get_format_mimetype() or "image/unknown"
-        except UNREADABLE:
-            return None
-
-    def pixels(self, largest: int | None = None) -> np.ndarray:
-        """8-bit RGBA, reduced by a whole factor to at most `largest` on a side."""
-        try:
-            image = _exr_picture(self.data) if self.mime == "image/x-exr" else Image.open(io.BytesIO(self.data))
-            if largest:
-                image.draft(None, (largest, largest))
-            rgba = _eight_bit(image).convert("RGBA")
-        except UNREADABLE:
-            raise undecodable(self) from None
-        return np.array(rgba.reduce(-(-max(rgba.size) // largest)) if largest else rgba)
-
-    @cached_property
-    def preview(self) -> np.ndarray | None:
-        """Small 8-bit RGBA for analysis, which goes on without the texture (None) when it cannot be decoded."""
-        try:
-            return self.pixels(_PREVIEW_SIZE)
-        except InputError:
-            return None
+def decode_texture(texture: EncodedImage, largest: int | None) -> np.ndarray:
+    try:
+        image = _exr_picture(texture.data) if texture.mime == "image/x-exr" else Image.open(io.BytesIO(texture.data))
+        if largest:
+            image.draft(None, (largest, largest))
+        rgba = _eight_bit(image).convert("RGBA")
+    except UNREADABLE:
+        raise undecodable(texture) from None
+    return np.array(rgba.reduce(-(-max(rgba.size) // largest)) if largest else rgba)

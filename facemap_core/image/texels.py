@@ -13,8 +13,9 @@ import numpy as np
 from PIL import Image
 
 from facemap_core.base.errors import InputError
-from facemap_core.image.codec import UNREADABLE, EncodedImage, undecodable
+from facemap_core.image.codec import UNREADABLE, undecodable
 from facemap_core.image.colour import to_linear, to_srgb
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.exr import decode_exr, encode_exr
 
 LARGEST_SIDE = 8192

@@ -14,6 +14,9 @@ from facemap_core.mesh.world import Pose, Surface, instances, to_world
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Cutouts, rasterise
 
+_BONE_SHARE = 0.3  # of the mean bone's importance, which every bone gets at least
+_MOST_BOOST = 7
+
 
 def revealing_poses(model: Model, surface: Surface, cameras: Sequence[Camera], count: int = 5) -> list[Pose]:
     """Keys go by how much they cover or uncover, not by name. Those that move different regions share a pose."""
@@ -65,6 +68,21 @@ def dropped_jaw(model: Model, surface: Surface, face: Face) -> np.ndarray | None
         shares.append(share)
     drop = np.concatenate(shares)[:, None] * (0.25 * face.size * face.axes[1])
     return surface.points - drop.astype(np.float32) if drop.any() else None
+
+
+def small_bone_boost(model: Model, masses: np.ndarray) -> np.ndarray:
+    """A factor for each point that raises what small bones move: fingers matter out of proportion to their area."""
+    factors, start = [], 0
+    for mesh, _ in instances(model):
+        own, factor = masses[start : start + len(mesh.points)], np.ones(len(mesh.points))
+        start += len(own)
+        if mesh.skin:
+            joints, weights = mesh.skin.joints, mesh.skin.weights
+            by_bone = np.bincount(joints.ravel(), (weights * own[:, None]).ravel())
+            fair = _BONE_SHARE * by_bone.sum() / max(np.count_nonzero(by_bone), 1)
+            factor += (weights * np.clip(fair / (by_bone + 1e-30) - 1, 0, _MOST_BOOST)[joints]).sum(axis=1)
+        factors.append(factor)
+    return np.concatenate(factors)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 
 Role = Literal["colour", "normal", "data"]
 REPEAT, CLAMP, MIRROR = range(3)

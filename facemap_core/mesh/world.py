@@ -11,6 +11,7 @@ import numpy as np
 from facemap_core.mesh.geometry import areas, bounding_sphere, islands, normal_matrix, transform, turn, unit
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.normals import with_normals
+from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Mesh, Model
 from facemap_core.mesh.weld import split_vertices
 
@@ -106,7 +107,7 @@ class Surface:
 
     @classmethod
     def of(cls, model: Model, pose: Pose | None = None) -> Surface:
-        meshes = [_with_colour_uvs(with_normals(baked(mesh, i, pose))) for mesh, i in instances(model)]
+        meshes = [_with_colour_uvs(with_normals(baked(one_tile_each(mesh), i, pose))) for mesh, i in instances(model)]
 
         def joined(name: str, sizes: list[int]) -> np.ndarray:
             starts = np.cumsum([0, *sizes[:-1]])

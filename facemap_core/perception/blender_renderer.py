@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import tempfile
 import threading
@@ -101,7 +100,7 @@ def blender_renderer(
 ) -> Iterator[BlenderRenderer]:
     """Blender also ends if this process is killed, because its input closes."""
     with tempfile.TemporaryDirectory(prefix="facemap3d-") as scratch:
-        folder, command = Path(scratch), headless._command(scratch)
+        folder, command = Path(scratch), headless.blender_command(scratch)
         (folder / "sky.hdr").write_bytes(cv2.imencode(".hdr", panorama[..., ::-1])[1].tobytes())
         portable.dump(("studio:serve", (studio_settings(options, folder / "sky.hdr"),)), folder / "request")
         try:
@@ -110,7 +109,7 @@ def blender_renderer(
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env=os.environ | {"BLENDER_USER_RESOURCES": str(folder / "user"), "TMPDIR": scratch},
+                env=headless.blender_environment(scratch),
                 text=True,
                 errors="replace",
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

@@ -17,8 +17,8 @@ from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import read_bytes
 from facemap_core.face.anchors import Face
 from facemap_core.image import exr
-from facemap_core.image.codec import EncodedImage
 from facemap_core.image.colour import to_bytes
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material, Texture

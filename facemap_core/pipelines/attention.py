@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from facemap_core.face.anchors import Face
-from facemap_core.importance.poses import dropped_jaw, revealing_poses
+from facemap_core.importance.poses import dropped_jaw, revealing_poses, small_bone_boost
 from facemap_core.importance.sites import SITES
 from facemap_core.importance.spread import FLOOR
 from facemap_core.importance.visibility import all_round, facing, visibility
@@ -24,6 +24,8 @@ _OUTLINE = 2.0
 _UNCOVERED = 3.0  # what an expression uncovers draws the eye: teeth, closed lids
 _EYES = 2.0  # on the peak of the texture map
 _EYE_REACH = 0.5  # outer-eye distances from the pupil within which a whole eyeball lies
+_SKULL = np.array([0, 0, -0.7])  # its middle, in the face frame
+_HEAD_SHARE = 0.25
 _FACE_SHARE = 0.8  # the importance of the face in close-up, against that of the whole model
 _CLOSE_UPS = ((0, 0), (-45, 10), (45, -10), (-70, -8), (70, 8), (-25, -16), (25, 16), (-8, 22), (8, -22))
 
@@ -61,9 +63,14 @@ class Attention:
         keeps the face's share of the budget alike on a bust and on a full body.
         """
         whole, surface = self.overall + _HIDDEN, self.subject.surface
+        area = sum_around(surface.areas, surface.triangles, len(whole)).astype(float)
+        if self.options.poses:
+            whole = whole * small_bone_boost(self.subject.model, whole * area)
         if self.face is None:
             return whole
-        area = sum_around(surface.areas, surface.triangles, len(whole)).astype(float)
+        # On a full body, the head's outline frames the face, and needs more than its share by area.
+        head = np.clip(5 - 2 * np.linalg.norm(self.face.to_local(surface.points) - _SKULL, axis=1), 0, 1)
+        whole = whole * (1 + head * np.clip(_HEAD_SHARE * (whole @ area) / (whole * head @ area + 1e-30) - 1, 0, 10))
         salient = np.maximum(self.subject.saliency("geometry") - FLOOR, 0)
         if np.ptp(surface.islands[surface.triangles[:, 0]]):  # separate eyes: their outline is a matter of geometry
             salient += _EYES * self.subject.saliency("texture") ** 6

@@ -12,7 +12,7 @@ import numpy as np
 from facemap_core.base.errors import InputError
 from facemap_core.base.progress import Progress, silent, span
 from facemap_core.formats.retexture import with_normal_maps
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels, encode_texels, from_floats, to_floats
 from facemap_core.mesh.corners import corner_values, with_corner_values
 from facemap_core.mesh.geometry import areas

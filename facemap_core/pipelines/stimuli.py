@@ -26,7 +26,6 @@ from facemap_core.gaussians.from_surface import from_surface
 from facemap_core.gaussians.views import Stage
 from facemap_core.image.colour import to_bytes, to_srgb
 from facemap_core.importance.sites import SITES
-from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Model
 from facemap_core.mesh.world import Surface
 from facemap_core.options.stimuli import PAPER, StimuliOptions
@@ -99,7 +98,7 @@ class _Batch:
     def add(self, name: str, source: Source, progress: Progress) -> None:
         subject = Subject(source, self.options, span(progress, 0, 0.05))
         with subject.named_in_errors():
-            surface = Surface.of(Model(tuple(map(one_tile_each, subject.model.meshes))))
+            surface = subject.surface
             head, face = self._entry(name, subject, _fingerprint(surface))
             look, triangles = studio.staged(surface, face)
             folder = HeadFolder(self.manifest.folder, name, Places(look, face, triangles, self.cameras), self.options)

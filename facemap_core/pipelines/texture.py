@@ -18,7 +18,8 @@ from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, span
 from facemap_core.formats.files import MODEL_SUFFIXES, encode
 from facemap_core.formats.retexture import with_images
-from facemap_core.image.codec import PICTURE_SUFFIXES, EncodedImage, encode_picture
+from facemap_core.image.codec import PICTURE_SUFFIXES, encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels, encode_texels, image_size, with_depth
 from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Mesh, Model

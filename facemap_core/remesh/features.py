@@ -7,7 +7,7 @@ import zlib
 import cv2
 import numpy as np
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.sampling import sample_bilinear
 from facemap_core.mesh.geometry import turn
 from facemap_core.mesh.types import Mesh

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from facemap_core.base.kernels import kernel, parallel_map
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.geometry import areas, bounding_sphere, components, islands, normal_matrix, transform, turn, unit
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.normals import is_flat_shaded, with_normals, without_normals

@@ -8,8 +8,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from facemap_core.image.codec import EncodedImage
 from facemap_core.image.colour import linear_rgba, to_bytes, to_srgb
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.sampling import sample_bilinear
 from facemap_core.mesh.geometry import area_vectors, interpolate, unit
 from facemap_core.mesh.world import Surface

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from facemap_core.base.files import third_party
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 from facemap_core.base.errors import InputError
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels, with_depth
 from facemap_core.mesh.material import Role
 from facemap_core.texturing.jpeg import JpegCoder

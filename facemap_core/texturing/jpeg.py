@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, JpegImagePlugin
 
 from facemap_core.base.kernels import kernel, over_range
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import resized
 
 _V, _U = np.divmod(np.arange(64), 8)

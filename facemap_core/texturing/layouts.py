@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.geometry import components
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.types import Mesh

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.corners import corner_values
 from facemap_core.mesh.geometry import interpolate, unit
 from facemap_core.mesh.material import Texture

@@ -8,8 +8,8 @@ import numpy as np
 
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress
-from facemap_core.image.codec import EncodedImage
 from facemap_core.image.dither import dithered
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.sampling import fill_outward
 from facemap_core.image.texels import decode_texels, from_floats, resized, to_floats, with_depth
 from facemap_core.mesh.corners import corner_values, with_corner_values

@@ -6,7 +6,8 @@ import pytest
 from blender_addon.bridge.attributes import HEAT_MAP, gather, read_attribute, write_attribute
 from blender_addon.bridge.character import Character
 from blender_addon.bridge.images import packed_image, read_image
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Texture
 from facemap_core.mesh.world import world_points
 

@@ -7,7 +7,8 @@ import pytest
 import facemap_core
 from facemap_core import InputError, Material, Mesh, compare
 from facemap_core.face.regions import ELSEWHERE, REGIONS, region_of
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.expressions import parse_poses, telling_poses
 from facemap_core.mesh.material import Texture
 from facemap_core.sample.head import sample_head

@@ -15,7 +15,8 @@ from scipy.spatial.transform import Rotation
 import facemap_core
 from facemap_core import InputError, Model
 from facemap_core.face.anchors import Face
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Texture
 from facemap_core.mesh.world import Surface
 from facemap_core.options.stimuli import Distortion

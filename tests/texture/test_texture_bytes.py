@@ -8,7 +8,7 @@ from texture_shapes import FACE, grain, painted, sheet, texture_of, waves
 
 import facemap_core
 from facemap_core import Material, Model, texture
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Texture
 
 ON_FACE = np.s_[95:135, 110:145]

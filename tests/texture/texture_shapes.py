@@ -3,7 +3,7 @@
 import numpy as np
 
 from facemap_core import Material, Mesh
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.sampling import sample_bilinear
 from facemap_core.image.texels import decode_texels, encode_texels, to_floats
 from facemap_core.mesh.geometry import unit

@@ -20,7 +20,7 @@ import numpy as np
 
 from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import find_asset, place_image, read_image
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.types import MOST_TRIANGLES
 
 Json = dict[str, Any]

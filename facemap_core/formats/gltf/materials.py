@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from facemap_core.formats.gltf.document import Document, Json
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels, encode_texels, with_depth
 from facemap_core.mesh.material import CLAMP, MIRROR, REPEAT, Material, Role, Texture
 

@@ -15,7 +15,7 @@ from facemap_core.formats.gltf.document import Document, Json, primitive_accesso
 from facemap_core.formats.gltf.materials import add_material, read_materials, with_variants
 from facemap_core.formats.gltf.primitives import holds_triangles, read_primitives, write_primitive
 from facemap_core.formats.gltf.scene import Scene
-from facemap_core.image.codec import EncodedImage
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Mesh, Model

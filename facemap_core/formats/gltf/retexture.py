@@ -12,7 +12,8 @@ import numpy as np
 from facemap_core.formats.gltf.document import Document, Json
 from facemap_core.formats.gltf.materials import add_material, add_texture, point_at
 from facemap_core.formats.gltf.model import GltfSource
-from facemap_core.image.codec import EncodedImage, encode_picture
+from facemap_core.image.codec import encode_picture
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.types import Mesh
 
