@@ -14,7 +14,7 @@ import io
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ class Trial:
         return float(np.mean(scores))
 
 
-def equivalent(costs: list[float], errors: list[float], error: float) -> float:
+def equivalent(costs: Sequence[float], errors: list[float], error: float) -> float:
     """The cost at which a falling curve of errors reaches `error`, between its points on logarithmic axes."""
     return float(np.exp(np.interp(-np.log(error), -np.log(errors), np.log(costs))))
 

@@ -79,8 +79,8 @@ class FACEMAP_OT_texture(TaskOperator):
         if not changed:
             return "No texture needed to change"
         new, suffix = {images[number]: image for number, image in changed.items()}, _SUFFIXES[mode].format(**options)
-        pairs = zip(meshes, character.model.meshes, strict=True)
-        copies = character.add_copies([replace(mesh, materials=old.materials) for mesh, old in pairs], suffix)
+        sources = zip(meshes, character.model.meshes, strict=True)
+        copies = character.add_copies([replace(mesh, materials=old.materials) for mesh, old in sources], suffix)
         for slot in (slot for copy in copies for slot in copy.material_slots if slot.material):
             slot.material = maps.rewired(slot.material, new, suffix)
         if leaves:
