@@ -40,7 +40,7 @@ WHOLE_VIEWS = ((14, 6), (77, -11), (133, 17), (196, -4), (251, 9), (311, -15))
 
 class Examiner:
     def __init__(self, source: Path, light: str = "auto", anchors: Path | None = None) -> None:
-        subject = subject_of(source, LandmarkOptions(anchors=anchors))
+        subject: Any = subject_of(source, LandmarkOptions(anchors=anchors))
         self.face = face = subject.face
         is_capture = isinstance(subject, Capture)
         centre, radius = subject.splats.sphere if is_capture else subject.surface.sphere

@@ -74,7 +74,7 @@ class _FileOperator(TaskOperator):
     suggested_name = ""
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if self.filepath:
+        if self.properties.filepath:
             return super().invoke(context, event)
         self.filepath = self.suggested_name
         context.window_manager.fileselect_add(self)

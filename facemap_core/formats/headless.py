@@ -53,7 +53,7 @@ def blender_command(folder: str) -> list[str]:
             raise InputError(f"there is no Blender at {named}; name its executable")
         return [str(executable), *_FLAGS, "--python", str(_SCRIPT), "--", "[]", folder]
     if not importlib.util.find_spec("bpy"):
-        raise InputError("this needs Blender; pip install 'facemap3d[blender]', or name one with --blender PATH")
+        raise InputError("this needs Blender; install facemap3d's `blender` extra, or name one with --blender PATH")
     # Blender's scripts are on the path of a process that has imported bpy, and would hide the module itself.
     path_list = [str(Path(entry).absolute()) for entry in sys.path if not Path(entry).match("scripts/modules")]
     return [sys.executable, "-I", str(_SCRIPT), json.dumps(path_list), folder]

@@ -57,13 +57,14 @@ class Renderer:
         surface = self.surface
         if not self.has_colour:
             return np.tile(np.append(CLAY, np.float32(1)), (len(triangle), 1))
-        slots, corners = surface.face_materials[triangle], surface.corners[triangle]
-        colours = np.array([material.colour for material in surface.materials], np.float32)[slots]
+        slots, corners = surface.face_materials[triangle], surface.corners.take(triangle, axis=0)
+        colours = np.array([material.colour for material in surface.materials], np.float32).take(slots, axis=0)
         for slot in np.flatnonzero(np.bincount(slots)):
             texture = surface.materials[slot].colour_texture
             if texture and (pixels := self._linear(texture.image)) is not None:
-                mine = slots == slot
-                colours[mine] *= sample_bilinear(pixels, interpolate(surface.uvs, corners[mine], weights[mine]))
+                mine = np.flatnonzero(slots == slot)
+                uvs = interpolate(surface.uvs, corners.take(mine, axis=0), weights.take(mine, axis=0))
+                colours[mine] = sample_bilinear(pixels, uvs) * np.array(surface.materials[slot].colour, np.float32)
         return colours if surface.colours is None else colours * interpolate(surface.colours, corners, weights)
 
     def picture(self, camera: Camera, point_colours: np.ndarray | None = None, samples: int = 2) -> np.ndarray:
