@@ -6,7 +6,6 @@ import argparse
 import json
 import multiprocessing
 import os
-import time
 from pathlib import Path
 
 os.environ.update(dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"))
@@ -30,10 +29,11 @@ _identities: Identities  # the workers inherit it
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=SHIPPED)
-    parser.add_argument("--identities", type=int, default=960, help="Heads to train on")
-    parser.add_argument("--held-out", type=int, default=40, help="Further heads, which are only scored")
-    parser.add_argument("--epochs", type=int, default=100)
-    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--identities", type=int, default=40, help="Heads to train on")
+    parser.add_argument("--held-out", type=int, default=8, help="Further heads, which are only scored")
+    parser.add_argument("--epochs", type=int, default=14)
+    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--learning-rate", type=float, default=3e-4, help="The paper's is 0.001")
     parser.add_argument("--targets", type=Path, default=Path("build/identity_targets"), help="Fetched if missing")
     return parser.parse_args()
 
@@ -62,22 +62,19 @@ def without_texture(example: fitting.Example) -> fitting.Example:
 
 
 def main() -> None:
-    args, started = arguments(), time.monotonic()
+    args = arguments()
     heads = make_heads(args.identities + args.held_out, args.targets)
-    made = time.monotonic()
     typical = np.median(np.array([head.visibility for head in heads[: args.identities]], np.float32), axis=0)
     examples = [fitting.Example(head.features, head.prior, labelled(head, typical)) for head in heads]
     seen, unseen = examples[: args.identities], examples[args.identities :]
     with progress_bar() as progress:
-        network = fitting.fit(fitting.fresh(0), seen, args.epochs, args.batch, progress=progress)
-    trained = time.monotonic()
+        network = fitting.fit(fitting.fresh(0), seen, args.epochs, args.batch, args.learning_rate, progress=progress)
     groups = {"trained_on": seen[: len(unseen)], "held_out": unseen, "held_out_bare": map(without_texture, unseen)}
     record = {
         "labels": "model-labelled: published site values, modulated by SSIM",
-        **{name: getattr(args, name) for name in ("identities", "held_out", "epochs", "batch")},
+        **{name: getattr(args, name) for name in ("identities", "held_out", "epochs", "batch", "learning_rate")},
         "device": torch.cuda.get_device_name() if fitting.best_device() == "cuda" else "cpu",
         "torch": torch.__version__,
-        "seconds": {"data": round(made - started), "training": round(trained - made)},
         "validation": {
             name: mean_agreements([fitting.validate(network, example) for example in group])
             for name, group in groups.items()

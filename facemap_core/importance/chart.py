@@ -52,7 +52,7 @@ class Chart:
         rows = triangles.take(shown, axis=0)
 
         local = face.to_local(surface.points).astype(np.float32)
-        shape = interpolate(np.hstack([local, point_normals(local, triangles)]), rows, weights)
+        shape = interpolate(np.hstack([local, point_normals(local, surface.triangles)]), rows, weights)
         shape = fill_outward(seen.picture(shape), seen.covered)
         features = np.zeros((3, SIZE, SIZE), np.float32)
         features[0] = np.arcsinh(_mean_curvature(shape) / _FLAT) / 2 * seen.covered

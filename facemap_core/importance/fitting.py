@@ -17,10 +17,11 @@ from facemap_core.importance.learned import LARGEST_LOG_GAIN
 from facemap_core.importance.unet import UNet
 
 LEARNING_RATE = 1e-3
-_TOTAL_VARIATION, _SYMMETRY = 0.02, 0.05  # weights beside the L2 term
+_TOTAL_VARIATION, _SYMMETRY = 0.002, 0.05  # weights beside the L2 term
 _UNPAINTED = 0.3  # the share of examples shown without their texture, so that bare meshes are served too
 _SHIFT = 2  # the most map pixels by which an example is moved, as an error in the anchors would move it
 _WARM_UP = 0.05
+_CPU_HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # torch has no public way to ask
 
 
 class Example(NamedTuple):
@@ -69,7 +70,7 @@ def fit(
         warmth = min(1, (step + 1) / (_WARM_UP * len(batches)))
         optimiser.param_groups[0]["lr"] = rate * warmth * (1 + math.cos(math.pi * step / len(batches))) / 2
         features, prior, labels = _varied([column[rows.tolist()].float() for column in columns], random)
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda" or _CPU_HAS_BFLOAT16):
             log_gains = network(_inputs(features, encoding))
         optimiser.zero_grad()
         loss(log_gains.float(), prior, labels, features[:, 2:, ::2, ::2]).backward()

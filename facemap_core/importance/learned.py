@@ -40,6 +40,7 @@ class SaliencyModel:
     network: bytes = field(repr=False)  # ONNX: a chart's inputs to the logarithm of a gain for each distortion
     scores: SiteScores  # what the gains multiply
     training: Mapping[str, Any] = field(default_factory=dict)  # how it was made; nothing depends on it
+    name: str = "the saliency model"
 
     @classmethod
     def read(cls, path: Path = SHIPPED) -> SaliencyModel:
@@ -53,7 +54,7 @@ class SaliencyModel:
                 if card["version"] != FORMAT_VERSION:
                     raise InputError(f"this model is of format version {card['version']!r:.20}; upgrade facemap3d")
                 scores = {kind: _checked(card["scores"][kind]) for kind in CHANNELS}
-                return cls(archive.read(_NETWORK), scores, card.get("training", {}))
+                return cls(archive.read(_NETWORK), scores, card.get("training", {}), str(path))
             except InputError:
                 raise
             except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, RuntimeError, EOFError):
@@ -76,7 +77,7 @@ class SaliencyModel:
         except cv2.error:
             result = np.empty(0)
         if result.shape != (1, len(DISTORTIONS), MAP_SIZE, MAP_SIZE) or not np.isfinite(result).all():
-            raise InputError(f"the network in --model does not give a saliency map; {_WAY_OUT}")
+            raise InputError(f"the network in {self.name} does not give a saliency map; {_WAY_OUT}")
         return np.clip(result[0], -LARGEST_LOG_GAIN, LARGEST_LOG_GAIN)
 
 

@@ -29,7 +29,7 @@ def _block(first: nn.Conv2d) -> nn.Sequential:
 
 
 class UNet(nn.Module):
-    """(N, INPUTS, 512, 512) to (N, 5, 256, 256) logarithms of gains, which are all 0 before training."""
+    """(N, INPUTS, 512, 512) to (N, 5, 256, 256) logarithms of gains."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,8 +39,15 @@ class UNet(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in reversed(steps))
         self.up = nn.ModuleList(_block(nn.Conv2d(2 * fine, fine, 3, padding=1)) for fine, _ in reversed(steps))
         self.head = nn.Conv2d(_WIDTHS[0], len(DISTORTIONS), 1)
-        for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)
+        # Small, but not 0: the layers below learn nothing through a head that has no direction yet.
+        weights, bias = (parameter.data for parameter in self.head.parameters())
+        weights.normal_(0, 0.02).sub_(weights.mean(dim=1, keepdim=True))
+        bias.zero_()
+        # Skin detail is faint beside the encoding, and would take long to be noticed: start with filters that see it.
+        filters, bias = (parameter.data for parameter in self.stem[0].parameters())
+        filters[:, :2] -= filters[:, :2].mean(dim=(2, 3), keepdim=True)
+        filters *= torch.tensor([10, 60] + [0.1] * (INPUTS - 2))[:, None, None]
+        bias.zero_()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         levels = [self.stem(inputs)]

@@ -26,6 +26,24 @@ class MapOptions(LandmarkOptions):
     scores: Path | None = option(
         None, "Build the map from your own study: the CSV that `study scale --by part` writes", metavar="FILE"
     )
+    saliency_map: Literal["interpolated", "learned"] | None = option(
+        None, "The same map on every face (the default), or one that a network adapts to this head", flag="--map"
+    )
+    saliency_model: Path | None = option(
+        None,
+        "Adapt the map to this head with your own network: a file that `train` wrote",
+        flag="--model",
+        metavar="FILE",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.saliency_map == "interpolated" and self.saliency_model is not None:
+            raise InputError("--model gives a learned map, and --map asks for the other; give one of them")
+
+    @property
+    def is_learned(self) -> bool:
+        return self.saliency_map == "learned" or self.saliency_model is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +63,9 @@ class BudgetOptions(MapOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.no_face and self.anchors is not None:
-            raise InputError("--anchors and --no-face contradict each other; give one of them")
-        if self.no_face and self.scores is not None:
-            raise InputError("--scores and --no-face contradict each other; give one of them")
+        for flag, value in {"--anchors": self.anchors, "--scores": self.scores, "--model": self.saliency_model}.items():
+            if self.no_face and value is not None:
+                raise InputError(f"{flag} and --no-face contradict each other; give one of them")
 
     @property
     def uses_face(self) -> bool:

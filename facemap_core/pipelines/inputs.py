@@ -18,6 +18,8 @@ from facemap_core.base.progress import Progress, silent
 from facemap_core.face.anchors import Face, face_from_document, read_anchors
 from facemap_core.face.search import find_face
 from facemap_core.formats.files import load
+from facemap_core.importance.chart import Chart
+from facemap_core.importance.learned import SaliencyModel, SiteScores, adapted
 from facemap_core.importance.sites import published_scores
 from facemap_core.importance.spread import spread_scores
 from facemap_core.mesh.types import Mesh, Model
@@ -60,7 +62,7 @@ class Subject:
     @property
     def files(self) -> tuple[Path, ...]:
         """Everything that was read, and so must not be written."""
-        given = (getattr(self.options, name, None) for name in ("anchors", "scores"))
+        given = (getattr(self.options, name, None) for name in ("anchors", "scores", "saliency_model"))
         return (*self.model.files, *(path for path in given if isinstance(path, Path)))
 
     @cached_property
@@ -80,7 +82,18 @@ class Subject:
 
     def saliency(self, kind: str) -> np.ndarray:
         """From 0 to 1 for each point of the surface."""
-        return spread_scores(self.surface.points, self.face, self._scores[kind])
+        values = spread_scores(self.surface.points, self.face, self._scores[kind])
+        learned = isinstance(self.options, MapOptions) and self.options.is_learned
+        return adapted(values, self._log_gains, kind) if learned else values
+
+    @cached_property
+    def chart(self) -> Chart:
+        return Chart.of(self.surface, self.face)
+
+    @cached_property
+    def _log_gains(self) -> np.ndarray:
+        model = given_model(cast(MapOptions, self.options).saliency_model) or SaliencyModel.read()
+        return self.chart.read(model.log_gains(self.chart), self.surface.points)
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
@@ -103,7 +116,21 @@ def given_face(anchors: Any) -> Face | None:
     return read_anchors(anchors) if isinstance(anchors, Path) else face_from_document(anchors)
 
 
-def site_scores(options: LandmarkOptions) -> dict[str, dict[str, float]]:
-    """For each kind of map, each site's visibility: from the `scores` option, or else as published."""
-    own = options.scores if isinstance(options, MapOptions) else None
-    return {kind: published_scores(kind) if own is None else study_scores(own, kind) for kind in get_args(MapKind)}
+def given_model(model: Any) -> SaliencyModel | None:
+    """From the `saliency_model` option: a file, or in Python what `train` made."""
+    if model is None or isinstance(model, SaliencyModel):
+        return model
+    if not isinstance(model, Path):
+        raise InputError("this is no saliency model; give the name of a file that `train` wrote")
+    return SaliencyModel.read(model)
+
+
+def site_scores(options: LandmarkOptions) -> SiteScores:
+    """For each kind of map, each site's visibility: from the `scores` option, the given model, or as published."""
+    if isinstance(options, MapOptions):
+        model = given_model(options.saliency_model)
+        if options.scores is not None:
+            return {kind: study_scores(options.scores, kind) for kind in get_args(MapKind)}
+        if model:
+            return model.scores
+    return {kind: published_scores(kind) for kind in get_args(MapKind)}
