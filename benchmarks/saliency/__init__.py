@@ -1,0 +1,1 @@
+"""Saliency maps against the FaceMap study's human observers."""
