@@ -1,0 +1,81 @@
+"""Changes of chromophores, and the search for the one that reaches a skin tone.
+
+A shift adds the same amount to the levels of every texel, so a freckle stays as much darker than its surroundings.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facemap_core.chromophores.networks import DERMAL, EPIDERMAL, MELANIN, predict, reconstruct
+from facemap_core.chromophores.tone import to_lab
+
+FREE = {"two": (MELANIN, DERMAL), "five": tuple(range(5))}
+_OWN_SHARE = 0.4
+_LEAST_TYPICAL = {
+    MELANIN: 0.24,
+    EPIDERMAL: 0.15,
+    DERMAL: 0.18,
+}  # skin with next to no melanin or blood can still tan and flush
+_SAMPLES = 200
+_RESTRAINT = np.array([1.0, 1.5, 4.0, 2.0, 1.5])  # the CIELAB error that a shift of one whole level must save
+
+
+def gains(levels: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """What the shift multiplies linear colour by. Whatever the model cannot express thus stays in the texel."""
+    before, after = (np.maximum(reconstruct(some), 2e-3) for some in (levels, np.clip(levels + shift, 0, 1)))
+    return after / before
+
+
+def steadied(colours: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """The levels at which to work out these colours' gains: mostly those of the `typical` skin around them.
+
+    A pore or a painted shadow reads as other pigment. Taken at its word, it would grow harsher with every edit.
+    """
+    return typical + _OWN_SHARE * (predict(colours) - typical)
+
+
+def typical_levels(colours: np.ndarray) -> np.ndarray:
+    return predict(np.median(colours, axis=0))
+
+
+def shift_for(typical: np.ndarray, melanin: float, blood: float, eumelanin: float = 0, oxygen: float = 0) -> np.ndarray:
+    """The shift that doubles melanin and blood so many times in skin of `typical` levels, and adds to the shares."""
+    shift = np.array([0, eumelanin, 0, 0, oxygen], np.float32)
+    for index, doublings in ((MELANIN, melanin), (EPIDERMAL, blood), (DERMAL, blood)):
+        shift[index] = max(typical[index], _LEAST_TYPICAL[index]) * (2 ** (doublings / 3) - 1)
+    return shift
+
+
+def tone_of(colours: np.ndarray) -> np.ndarray:
+    """The CIELAB of the middle half of (N, 3) colours by lightness, which leaves out stubble and glints."""
+    return to_lab(_middle_half(colours).mean(axis=0))
+
+
+def search(colours: np.ndarray, tone: np.ndarray, free: Sequence[int]) -> np.ndarray:
+    """The shift of the `free` chromophores that brings (N, 3) colours of skin nearest to the CIELAB `tone`."""
+    typical, colours = typical_levels(colours), _middle_half(colours)
+    colours = colours[:: 1 + len(colours) // _SAMPLES]
+    levels, axes, restraint = steadied(colours, typical), np.eye(5)[list(free)], _RESTRAINT[list(free)]
+    # Three quarters of the texels must stay within the levels, or detail would be flattened against their ends.
+    low, high = -np.percentile(levels @ axes.T, 25, axis=0), 1 - np.percentile(levels @ axes.T, 75, axis=0)
+
+    def misses(amounts: np.ndarray) -> np.ndarray:
+        return np.r_[to_lab((colours * gains(levels, amounts @ axes)).mean(axis=0)) - tone, restraint * amounts]
+
+    amounts = np.zeros(len(axes))
+    for reach in np.geomspace(0.3, 0.01, 12):
+        miss = misses(amounts)
+        slopes = np.column_stack([misses(amounts + 2e-3 * axis) - miss for axis in np.eye(len(axes))]) / 2e-3
+        downhill = -slopes.T @ miss
+        stuck = ((amounts <= low) & (downhill < 0)) | ((amounts >= high) & (downhill > 0))
+        step = -np.linalg.lstsq(slopes * ~stuck, miss, rcond=None)[0]
+        amounts = np.clip(amounts + step / max(np.abs(step).max() / reach, 1), low, high)
+    return (amounts @ axes).astype(np.float32)
+
+
+def _middle_half(colours: np.ndarray) -> np.ndarray:
+    low, high = np.percentile(colours[:, 1], (25, 75), method="nearest")
+    return colours[(colours[:, 1] >= low) & (colours[:, 1] <= high)]
