@@ -38,8 +38,9 @@ def transport() -> None:
         absorptions = np.array(optics.absorptions(np.array([[melanin, 0.7, 0.15, 0.25, 0.7]])))[:, 0, band]
         scattering = optics.SCATTERING[band]
         total = (absorptions + scattering)[::-1]  # iadpython lists the layers from the bottom
-        layers = {"a": scattering / total, "b": total * (30, optics.EPIDERMIS), "g": np.zeros(2), "d": np.ones(2)}
-        expected = iadpython.Sample(**layers, n=optics.INDEX, quad_pts=24).rt()[0]
+        layers = {"a": scattering / total, "b": total * (30, optics.EPIDERMIS), "g": np.zeros(2)}
+        sample = iadpython.Sample(**layers, n=optics.INDEX, quad_pts=24)
+        expected = sample.UX1_and_UXU(*sample.rt_matrices()[::2])[0]
         name = f"Skin with {melanin**3:.1%} melanin at {networks.WAVELENGTHS[band]} nm, against iadpython"
         show(name, expected, 0, absorptions, (scattering,) * 2, (optics.EPIDERMIS, np.inf), 0, optics.INDEX)
 

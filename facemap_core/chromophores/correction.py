@@ -17,6 +17,7 @@ from facemap_core.chromophores.shading import Lighting, fit_shading, shade
 from facemap_core.chromophores.shifts import gains, search, steadied, tone_of, typical_levels
 from facemap_core.chromophores.tone import delta_e, from_lab, group_of, ita, to_lab
 from facemap_core.chromophores.unwrap import FittedFace, Unwrapped
+from facemap_core.image.sampling import fill_outward
 
 _COARSENESS = 1.5  # the blur of the built-in albedo, in texels
 _UNNOTICED = 1.0  # CIEDE2000
@@ -54,7 +55,9 @@ def find_reference(face: FittedFace, deca: Deca | None, use_cues: bool) -> Refer
             shading = shading * (np.median((deca.maps.photo / shading)[deca.maps.skin], axis=0) / lit)
         return Reference(deca.maps, deca.albedo, Lighting.of(deca.maps, shading), deca.light, cues, doubt)
     assumed = Lighting.of(maps, shading * level.assumed)
-    coarse = cv2.GaussianBlur(assumed.remove(maps.photo), (0, 0), _COARSENESS)
+    # Where a highlight outshines the skin, too little of its colour is left: the neighbours stand in.
+    legible = maps.covered & ~(maps.skin & (assumed.specular[..., 0] > 0.6 * maps.photo[..., 0]))
+    coarse = cv2.GaussianBlur(fill_outward(assumed.remove(maps.photo), legible), (0, 0), _COARSENESS)
     if trusted:
         return Reference(maps, coarse, Lighting.of(maps, shading * level.measured), light * level.measured, cues, "")
     return Reference(maps, coarse, assumed, light * level.assumed, cues, doubt)

@@ -21,6 +21,7 @@ from facemap_core.render.raster import rasterise_uvs
 CROP_SIZE, CROP_MARGIN = 512, 1.2
 MAP_SIZE = 256
 CLIPPED = 0.96  # linear light from which a channel may have been cut off
+_RIM = 21  # crop pixels across the outline, where the background may show
 _SMALLEST_FACE = 48  # pixels
 _EYES_APART = 0.09  # metres between the outer corners
 _AXIS_DEPTH = 1.1  # of the cylinder that the face is unrolled from, behind the eyes, in that distance
@@ -65,15 +66,17 @@ def fit_face(face: PictureFace, outlines: Outlines, crop: np.ndarray, to_picture
 
     linear, masks = to_floats(crop, True), outlines.masks(crop.shape, to_crop)
     photo = cv2.remap(cv2.GaussianBlur(linear, (0, 0), 0.7), places, None, cv2.INTER_LINEAR)
-    skin = cv2.remap(masks.skin.view(np.uint8), places, None, cv2.INTER_NEAREST).view(bool)
-    skin = bare_skin(photo, skin & fragments.covered & (normals[..., 2] > 0.4))
+    inner = cv2.erode(masks.face.view(np.uint8), np.ones((_RIM, _RIM), np.uint8))
+    skin, covered = (cv2.remap(m.view(np.uint8), places, None, cv2.INTER_NEAREST) > 0 for m in (masks.skin, inner))
+    covered &= fragments.covered
+    skin = bare_skin(photo, skin & covered & (normals[..., 2] > 0.4))
 
     eyes, columns = [], np.arange(CROP_SIZE)
     between = cv2.erode(masks.eyes.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     for corners, side in (([33, 133], columns < pixels[168, 0]), ([263, 362], columns >= pixels[168, 0])):
         if (inside := linear[between & side]).size:
             eyes.append(Eye(inside, float(np.ptp(pixels[corners, 0]) / zoom)))
-    return FittedFace(mesh, Unwrapped(photo, normals, fragments.covered, skin), eyes)
+    return FittedFace(mesh, Unwrapped(photo, normals, covered, skin), eyes)
 
 
 def bare_skin(photo: np.ndarray, skin: np.ndarray) -> np.ndarray:
