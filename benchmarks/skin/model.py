@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -26,9 +27,12 @@ _RUNS, _PHOTONS = 10, 40_000
 def transport() -> None:
     import iadpython
 
-    def show(name: str, expected: float, side: int, absorptions: np.ndarray, *medium: object) -> None:
-        runs = (trace(_PHOTONS, *medium, absorptions.min(), seed)[side] for seed in range(_RUNS))
-        found = [paths.escaping(*absorptions[:, None]).item() + specular(medium[-1]) * (side == 0) for paths in runs]
+    def show(name: str, expected: float, side: int, absorptions: np.ndarray, *medium: Any) -> None:
+        scattering, thickness, g, index = medium
+        runs = (
+            trace(_PHOTONS, scattering, thickness, g, index, absorptions.min(), seed)[side] for seed in range(_RUNS)
+        )
+        found = [paths.escaping(*absorptions[:, None]).item() + specular(index) * (side == 0) for paths in runs]
         print(f"{name}: {np.mean(found):.4f} ± {np.std(found, ddof=1) / _RUNS**0.5:.4f}, against {expected:.4f}")
 
     for side, (name, expected) in enumerate({"Slab, reflected": 0.09739, "Slab, transmitted": 0.66096}.items()):

@@ -117,7 +117,7 @@ class FACEMAP_OT_skin(_SkinOperator):
         if skin.is_tiled:
             raise InputError("sliders cannot follow UDIM tiles; use Edit a Copy instead")
         made, names, reach, span = yield Job("skin:sliders", skin.model, skin.images, **self.chosen(skin.character))
-        found = {
+        found: dict[bpy.types.Material, tuple[bpy.types.Node, int]] = {
             material: (_image_node(_colour_socket(_shader(material)), False), skin.images.index(image))
             for material in bpy.data.materials
             if (image := skin.shown.get(material.session_uid))

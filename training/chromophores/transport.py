@@ -47,9 +47,8 @@ def trace(
 
     The lower layer may be infinitely thick. The paths serve for absorptions of at least `least_absorption`.
     """
-    rows = _trace(
-        photons, np.array(scattering, float), *map(float, (*thickness, anisotropy, index, least_absorption)), seed
-    )
+    upper, lower, g, index, least = map(float, (*thickness, anisotropy, index, least_absorption))
+    rows = _trace(photons, np.array(scattering, float), upper, lower, g, index, least, seed)
     share = (1 - specular(index)) / photons
     top, bottom = (rows[rows[:, 3] == side] for side in (1, 2))
     return Paths(top[:, :2], top[:, 2] * share), Paths(bottom[:, :2], bottom[:, 2] * share)
