@@ -30,15 +30,16 @@ def commonest_skin(colours: np.ndarray) -> np.ndarray:
     possible = colours[could_be_skin(colours)]
     if len(possible) <= _LEAST_SKIN * len(colours):
         raise InputError(_NO_SKIN)
-    traits = np.column_stack(_traits(possible)) / (0.35, 9, 0.06)
-    tried = traits[:: 1 + len(traits) // 400]
-    near = np.abs(tried[:, None] - tried).max(axis=2) < 1
-    # Hair and cloth are more often dull, dark or yellow than skin is.
-    usual = np.exp(-(((tried[:, 1] - 48 / 9) / 2) ** 2) - ((tried[:, 2] - 0.3 / 0.06) / 3) ** 2 + 0.15 * tried[:, 0])
-    chosen = possible[np.abs(traits - tried[(near.sum(axis=1) * usual).argmax()]).max(axis=1) < 1]
-    if len(chosen) < _LEAST_SKIN * len(colours):
+    shade, hue, saturation = _traits(possible)
+    traits = np.c_[shade / 0.35, hue / 9, np.log(saturation) / 0.22]
+    step = 1 + len(traits) // 400
+    shares = (np.abs(traits[::step, None] - traits[::step]).max(axis=2) < 1).mean(axis=1) * len(possible) / len(colours)
+    if shares.max() < _LEAST_SKIN:
         raise InputError(_NO_SKIN)
-    return chosen
+    # Hair and cloth are more often dull or yellow than skin is.
+    usual = np.exp(-(((hue - 48) / 18) ** 2)) * np.minimum(saturation / 0.25, 1) ** 2
+    best = (shares * (shares >= _LEAST_SKIN) * usual[::step]).argmax()
+    return possible[np.abs(traits - traits[best * step]).max(axis=1) < 1]
 
 
 def skin_shares(albedo: np.ndarray, sample: np.ndarray, allowed: np.ndarray) -> np.ndarray:

@@ -128,3 +128,8 @@ def test_refusals(cli, file, albedo, tmp_path):
     assert not out.exists()
     with pytest.raises(InputError, match="no picture"):
         skin.edit(np.full((4, 4, 3), np.nan))
+
+
+def test_dark_skin_is_found_in_a_bare_atlas(shared):
+    for name in ("avatar_a.glb", "avatars/black_m_3.glb"):
+        assert skin.maps(atlas(load(shared / "heads" / name))).typical["melanin"] > 0.04
