@@ -29,6 +29,7 @@ _PUBLIC = {
     "stimuli": "pipelines.stimuli",
     "study": "pipelines.study",
     "contrast": "pipelines.contrast",
+    "train": "pipelines.train",
     "skin": "pipelines.skin",
 }
 __all__ = list(_PUBLIC)
