@@ -69,10 +69,10 @@ class Materials:
         return self._known[key]
 
     def _read(self, material: bpy.types.Material, uv_maps: Sequence[str]) -> Material:
-        if not (shader := _shader(material)):
+        if not (shader := surface_shader(material)):
             return Material(material.name, tuple(material.diffuse_color))
-        socket, opacity = _colour_socket(shader), shader.inputs.get("Alpha")
-        texture = self._texture(_image_node(socket, False), uv_maps)
+        socket, opacity = base_colour_socket(shader), shader.inputs.get("Alpha")
+        texture = self._texture(linked_image_node(socket, False), uv_maps)
         cut_out = any(node.type == "BSDF_TRANSPARENT" for node in _upstream(_output(material).inputs["Surface"]))
         alpha = 1.0 if opacity is None or opacity.is_linked else opacity.default_value
         blended = cut_out or alpha < 1 or (opacity is not None and opacity.is_linked)
@@ -83,7 +83,7 @@ class Materials:
             name=material.name,
             colour=(*_tint(socket), alpha),
             colour_texture=texture,
-            normal_texture=self._texture(_image_node(_normal_socket(shader), True), uv_maps),
+            normal_texture=self._texture(linked_image_node(_normal_socket(shader), True), uv_maps),
             alpha="MASK" if masked else "BLEND" if blended else "OPAQUE",
         )
 
@@ -101,7 +101,7 @@ class Materials:
         return Texture(image, f"uv{uv}", transform)
 
     def _attach(self, material: bpy.types.Material, texture: Texture, uv_maps: Sequence[str], is_normal: bool) -> None:
-        nodes, links, shader = material.node_tree.nodes, material.node_tree.links, _shader(material)
+        nodes, links, shader = material.node_tree.nodes, material.node_tree.links, surface_shader(material)
         if shader is None:
             return
         uv_map = uv_maps[int(texture.uv.removeprefix("uv"))]
@@ -121,8 +121,8 @@ class Materials:
             decoder.uv_map = uv_map
             node = added("ShaderNodeTexImage", decoder.inputs["Color"])
         else:
-            socket = _colour_socket(shader)
-            node = _image_node(socket, False) or added("ShaderNodeTexImage", socket)
+            socket = base_colour_socket(shader)
+            node = linked_image_node(socket, False) or added("ShaderNodeTexImage", socket)
         node.image = self._packed(texture.image, is_normal)
         if texture.transform is None:
             added("ShaderNodeUVMap", node.inputs["Vector"]).uv_map = uv_map
@@ -132,9 +132,9 @@ class Materials:
 
 
 def shows_vertex_colours(material: bpy.types.Material | None) -> bool:
-    if not (shader := material and _shader(material)):
+    if not (shader := material and surface_shader(material)):
         return True
-    return any(node.type in ("VERTEX_COLOR", "ATTRIBUTE") for node in _upstream(_colour_socket(shader)))
+    return any(node.type in ("VERTEX_COLOR", "ATTRIBUTE") for node in _upstream(base_colour_socket(shader)))
 
 
 def _upstream(socket: bpy.types.NodeSocket | None) -> Iterator[bpy.types.Node]:
@@ -153,7 +153,7 @@ def _output(material: bpy.types.Material) -> Any:
     return uses_nodes and (material.node_tree.get_output_node("EEVEE") or material.node_tree.get_output_node("CYCLES"))
 
 
-def _shader(material: bpy.types.Material) -> bpy.types.Node | None:
+def surface_shader(material: bpy.types.Material) -> bpy.types.Node | None:
     """The Principled BSDF, or else the first shader or group that takes a colour."""
     output = _output(material)
     nodes = _upstream(output.inputs["Surface"]) if output else ()
@@ -161,9 +161,9 @@ def _shader(material: bpy.types.Material) -> bpy.types.Node | None:
     return min(shaders, key=lambda node: node.type != "BSDF_PRINCIPLED", default=None)
 
 
-def _colour_socket(shader: bpy.types.Node) -> bpy.types.NodeSocket:
+def base_colour_socket(shader: bpy.types.Node) -> bpy.types.NodeSocket:
     colours = [socket for socket in shader.inputs if socket.type == "RGBA"]
-    return min(colours, key=lambda socket: shader.type == "GROUP" and not _image_node(socket, False))
+    return min(colours, key=lambda socket: shader.type == "GROUP" and not linked_image_node(socket, False))
 
 
 def _normal_socket(shader: bpy.types.Node) -> bpy.types.NodeSocket | None:
@@ -171,7 +171,7 @@ def _normal_socket(shader: bpy.types.Node) -> bpy.types.NodeSocket | None:
     return next((node.inputs["Color"] for node in decoders), None)
 
 
-def _image_node(socket: bpy.types.NodeSocket | None, is_data: bool) -> bpy.types.Node | None:
+def linked_image_node(socket: bpy.types.NodeSocket | None, is_data: bool) -> bpy.types.Node | None:
     nodes = [node for node in _upstream(socket) if node.type == "TEX_IMAGE" and node.image]
     return min(nodes, key=lambda node: node.image.colorspace_settings.is_data != is_data, default=None)
 

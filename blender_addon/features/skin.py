@@ -25,7 +25,7 @@ from ..bridge.attributes import uv_names
 from ..bridge.images import packed_image
 from ..bridge.importing import import_gltf
 from ..bridge.maps import Maps
-from ..bridge.materials import _colour_socket, _image_node, _shader
+from ..bridge.materials import base_colour_socket, linked_image_node, surface_shader
 from ..bridge.read import slot_materials
 from ..bridge.scene import leave_mode
 from ..bridge.skin_sliders import SLIDERS, insert_sliders, remove_sliders, slider_group, slider_nodes
@@ -118,7 +118,7 @@ class FACEMAP_OT_skin(_SkinOperator):
             raise InputError("sliders cannot follow UDIM tiles; use Edit a Copy instead")
         made, names, reach, span = yield Job("skin:sliders", skin.model, skin.images, **self.chosen(skin.character))
         found: dict[bpy.types.Material, tuple[bpy.types.Node, int]] = {
-            material: (_image_node(_colour_socket(_shader(material)), False), skin.images.index(image))
+            material: (linked_image_node(base_colour_socket(surface_shader(material)), False), skin.images.index(image))
             for material in bpy.data.materials
             if (image := skin.shown.get(material.session_uid))
             and skin.images.index(image) in made
