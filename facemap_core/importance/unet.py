@@ -66,7 +66,7 @@ def to_onnx(network: UNet) -> bytes:
         torch.onnx.export(
             network.cpu().eval(),
             (torch.zeros(1, INPUTS, SIZE, SIZE),),
-            stream,  # type: ignore[arg-type]
+            stream,
             input_names=["chart"],
             output_names=["log_gains"],
             opset_version=17,

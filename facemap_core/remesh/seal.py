@@ -23,7 +23,7 @@ from facemap_core.remesh.weave import Weave
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import CLEAR, SOLID, Cutouts, Fragments, rasterise
 
-_ROUNDS = 13
+_ROUNDS = 19
 _WINDOW = 5  # pixels around a leak in which the source's own openings excuse it
 _REACH = 7  # pixels that corrections may move a point in all; a leak that needs more is a lack of triangles
 _MARGIN = 0.6  # pixels by which each correction goes past the source

@@ -4,9 +4,14 @@ import importlib.util
 import os
 import tempfile
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from facemap_core import save
+from facemap_core.mesh.world import Surface
+from facemap_core.render.camera import Camera
+from facemap_core.render.shading import Renderer
 from facemap_core.sample.head import sample_head
 
 # Blender reads this once, on import: tests never see or change the developer's own preferences.
@@ -155,3 +160,11 @@ def draw(bpy, stand_in):
         return panel.layout.drawn
 
     return run
+
+
+@pytest.fixture(scope="session")
+def photo(tmp_path_factory):
+    renderer = Renderer(Surface.of(sample_head(0, tone=0.9, texture_size=512, rigged=False)))
+    path = tmp_path_factory.mktemp("photos") / "dark.png"
+    Image.fromarray(renderer.picture(Camera.orbiting(np.array([0, 0.13, 0.08]), 0.14, 400), samples=1)).save(path)
+    return str(path)

@@ -140,5 +140,5 @@ def test_a_named_blender_is_used_with_scripts_off(cli, head_blend, tmp_path, mon
 def test_without_blender_the_message_says_how_to_get_one(head_blend, monkeypatch):
     monkeypatch.setitem(sys.modules, "bpy", None)
     monkeypatch.delenv("FACEMAP3D_BLENDER", raising=False)
-    with pytest.raises(InputError, match=r"head\.blend: .*facemap3d\[blender\].*--blender"):
+    with pytest.raises(InputError, match=r"head\.blend: .*`blender` extra.*--blender"):
         load(head_blend)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -35,7 +36,8 @@ def test_the_zip_is_a_valid_extension_under_200_mb(bpy, archive):
     assert manifest["version"] == facemap_core.__version__ and archive.stat().st_size < 200e6
 
 
-def test_every_operator_runs_from_the_installed_zip(archive, tmp_path):
+def test_every_operator_runs_from_the_installed_zip(archive, photo, tmp_path):
+    shutil.copy(photo, tmp_path / "photo.png")
     bare = tmp_path / "bare"
     bare.mkdir()
     for package in (package for package in distributions() if package.name.replace("_", "-") in IN_BLENDER):

@@ -1,12 +1,6 @@
 import numpy as np
-import pytest
-from PIL import Image
 
 from facemap_core.image.colour import to_linear
-from facemap_core.mesh.world import Surface
-from facemap_core.render.camera import Camera
-from facemap_core.render.shading import Renderer
-from facemap_core.sample.head import sample_head
 
 
 def image_node(obj):
@@ -61,14 +55,6 @@ def test_sliders_show_what_the_edit_bakes(bpy, head, select, draw):
     assert bpy.ops.facemap.skin_remove() == {"FINISHED"}
     assert (len(material.node_tree.nodes), len(bpy.data.images)) == (nodes, images + 1)
     assert np.array_equal(shown_colour(bpy, select, material), plain)
-
-
-@pytest.fixture(scope="module")
-def photo(tmp_path_factory):
-    renderer = Renderer(Surface.of(sample_head(0, tone=0.9, texture_size=512, rigged=False)))
-    path = tmp_path_factory.mktemp("photos") / "dark.png"
-    Image.fromarray(renderer.picture(Camera.orbiting(np.array([0, 0.13, 0.08]), 0.14, 400), samples=1)).save(path)
-    return str(path)
 
 
 def test_photographs_and_maps(bpy, head, photo, refused, tmp_path):
