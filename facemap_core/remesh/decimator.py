@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from facemap_core.base.errors import InputError
 from facemap_core.base.progress import Progress, silent, span
 from facemap_core.mesh.normals import with_flat_normals
 from facemap_core.mesh.types import Mesh
-from facemap_core.remesh.fabric import LOCKED, WEIGHT
+from facemap_core.remesh.fabric import EXPOSURE, LOCKED, WEIGHT
 from facemap_core.remesh.keys import fit_keys
 from facemap_core.remesh.level import KeyChanges, Level
 from facemap_core.remesh.reduce import fit_level, reduce
@@ -20,6 +20,9 @@ from facemap_core.remesh.seal import Shot, seal
 from facemap_core.remesh.unweave import unweave
 from facemap_core.remesh.weave import Piece, weave
 
+_FIRST_STEP, _LAST_STEP = 0.35, 0.04  # shares of the triangles
+_ATTEMPTS = 6
+_DEVIATION_PARALLAX = 6.0
 FULLNESS = 0.98  # the least share of a budget that a result uses
 
 
@@ -58,7 +61,7 @@ class Decimator:
         self.level = reduce(self.worked, self.level, budget, least, self.settings.refit, span(progress, 0, 0.7))
         if self.count > budget:
             raise InputError(self._why_not(budget))
-        return self._meshes(*self._finished(self._unfolded(self.level), span(progress, 0.7, 1)))
+        return self._meshes(*self._finished(self._unfolded(self.level, self.settings.refit), span(progress, 0.7, 1)))
 
     def to_deviation(self, distance: float, progress: Progress = silent) -> list[Mesh]:
         """Step down while the surface stays within `distance`. Where it strays, raise the importance and try again."""
@@ -66,38 +69,44 @@ class Decimator:
 
         limit = distance * float(np.linalg.norm(self.whole.to_fabric[0, :3]))
         watched = np.concatenate([piece.watched for piece in self.pieces])
-        self.level = reduce(self.worked, self.level, self.count, 1, fit=False)  # a copy, whose gains may change
-        best, step, failures = self._unfolded(self.level), 0.4, 0
-        while step > 0.02 and (most := int(self.count * (1 - step))) > 0:
-            progress("Looking for the fewest triangles", 0.9 * math.log(0.4 / step) / math.log(20))
-            trial = reduce(self.worked, self.level, most, 1, self.settings.refit)
-            whole = self._unfolded(trial)
-            wedges = strays(self.whole, whole, watched, limit)
-            if not len(wedges) and self.worked.tally.count(trial.fabric) < self.count:
-                self.level, best, failures = trial, whole, 0
-                continue
-            self._favour(wedges)
-            failures += 1
-            if failures == 3:
-                step, failures = step / 2, 0
+        self.level = reduce(self.worked, self.level, self.count, 1, fit=False)
+        small = self.level.fabric
+        # The limit holds on all that can be seen, however little of it shows.
+        weights, exposure = small.gains[:, WEIGHT], small.gains[:, EXPOSURE]
+        weights[:] = np.maximum(weights / np.quantile(weights, 0.6), np.maximum(exposure, 0.01))
+        self.level = replace(self.level, fabric=small._replace(parallax=_DEVIATION_PARALLAX))
+        best, step = self._unfolded(self.level, fit=False), _FIRST_STEP
+        while step > _LAST_STEP and (most := int(self.count * (1 - step))) > 0:
+            progress("Looking for the fewest triangles", 0.9 * math.log(_FIRST_STEP / step, _FIRST_STEP / _LAST_STEP))
+            before = self.count
+            for _ in range(_ATTEMPTS):
+                trial = reduce(self.worked, self.level, most, 1, fit=False)
+                whole = self._unfolded(trial, fit=False)
+                near = strays(self.whole, whole, watched, limit)
+                if not near.any():
+                    self.level, best = trial, whole
+                    break
+                self._favour(near)
+            if self.count > before * (1 - step / 2):
+                step /= 2
+        best = replace(best, fabric=best.fabric.copy())
+        if self.settings.refit:
+            fit_level(self.whole, best, silent, hold_shape=True)
         sealed, changes = self._finished(best, span(progress, 0.9, 1))
-        return self._meshes(best if len(strays(self.whole, sealed, watched, limit)) else sealed, changes)
+        return self._meshes(best if strays(self.whole, sealed, watched, limit).any() else sealed, changes)
 
-    def _favour(self, wedges: np.ndarray) -> None:
+    def _favour(self, near: np.ndarray) -> None:
+        """Raise the importance of the level where `near` marks wedges of the source."""
         if self.fold:
-            wedges = np.flatnonzero(np.isin(self.fold.wedges, wedges).any(axis=1))
-        small, owners = self.level.fabric, self.level.owners
-        raised = np.zeros(len(small.values) + 1, bool)
-        raised[owners[wedges]] = True
-        raised[small.corners[raised[small.corners].any(axis=1)]] = True
-        for gains, chosen in ((small.gains, raised[:-1]), (self.worked.fabric.gains, raised[owners])):
-            gains[chosen, WEIGHT] = np.minimum(4 * gains[chosen, WEIGHT], 1e4)
+            near = np.append(near, False)[self.fold.wedges].any(axis=1)
+        gains, wedges = self.level.fabric.gains, np.setdiff1d(self.level.owners[near], -1)
+        gains[wedges, WEIGHT] = np.minimum(6 * gains[wedges, WEIGHT], 1e6)
 
-    def _unfolded(self, level: Level) -> Level:
+    def _unfolded(self, level: Level, fit: bool) -> Level:
         if self.fold is None:
             return level
         whole = self.fold.unfold(level)
-        if self.settings.refit:
+        if fit:
             fit_level(self.whole, whole, silent, hold_shape=True)
         return whole
 
@@ -121,7 +130,9 @@ class Decimator:
         return meshes
 
     def _why_not(self, budget: int) -> str:
-        if (self.level.fabric.kinds == LOCKED).any():
+        if self.fold and (self.level.fabric.kinds == LOCKED).any():
+            reason = "--symmetry locks the places where its two sides differ"
+        elif (self.level.fabric.kinds == LOCKED).any():
             reason = "what is locked or kept, and some of every material, must stay"
         else:
             reason = "no surface may tear, and some of every material must stay"

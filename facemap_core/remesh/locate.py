@@ -24,6 +24,15 @@ def locate(
     return weights, distances
 
 
+def within_reach(positions: np.ndarray, triangles: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """Whether each point is within `reach` of any face. This tries them all, so it is for a few points."""
+    corners, found = positions.take(triangles, axis=0), np.zeros(len(points), bool)
+    centres = corners.mean(axis=1)
+    radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1) + np.float32(reach)
+    _try_all(positions, triangles, centres, radii, points, reach, found)
+    return found
+
+
 def face_of_wedges(fabric: Fabric) -> np.ndarray:
     """A face for each wedge."""
     faces = np.zeros(len(fabric.values), np.int32)
@@ -92,3 +101,22 @@ def _walk(
             face, came_from = np.int64(topology.twins[way] // 3), face
         faces[i], distances[i] = best_face, best
         put(weights, i, best_weights)
+
+
+@lean_kernel
+def _try_all(
+    positions: np.ndarray,
+    triangles: np.ndarray,
+    centres: np.ndarray,
+    radii: np.ndarray,
+    points: np.ndarray,
+    reach: float,
+    found: np.ndarray,
+) -> None:
+    for i in range(len(points)):
+        point = row(points, i)
+        for face in range(len(triangles)):
+            offset = sub(point, row(centres, face))
+            if dot(offset, offset) <= radii[face] ** 2 and _project(positions, triangles, face, point)[1] <= reach**2:
+                found[i] = True
+                break

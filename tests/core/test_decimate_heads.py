@@ -133,3 +133,8 @@ def test_a_rig_of_bones_alone_keeps_its_teeth(head, head_face):
         for poses in (True, False)
     )
     assert len(with_poses.triangles) > max(100, 2 * len(without.triangles))
+
+
+def test_a_screen_size_cuts_a_full_body_deeply(shared):
+    (lod,) = facemap_core.decimate(shared / "heads" / "avatar_a.glb", screen_size=200)
+    assert lod.triangles < 10_000
