@@ -115,3 +115,22 @@ def test_an_impossible_budget_names_one_that_works():
         cut(blob(0, 2), triangles=2)
     offered = int(str(refusal.value).split()[-3])
     assert len(cut(blob(0, 2), triangles=offered)[0].triangles) == offered
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dense_mesh_is_thinned_soundly_in_any_order(seed):
+    points, triangles = blob(seed, 6)
+    order = np.random.default_rng(seed).permutation(len(points))
+    (mesh,) = cut((points[order], np.argsort(order)[triangles]), triangles=800)
+    assert_sound(mesh, 800)
+    solid = as_trimesh(mesh)
+    assert solid.is_watertight and solid.euler_number == 2
+    assert ((solid.face_normals * solid.triangles_center).sum(axis=1) > 0).all()
+    assert distances(points[::400], mesh).max() < 0.02
+
+
+def test_thinning_leaves_a_locked_border_alone():
+    source = Mesh(*sheet(200))
+    (mesh,) = cut(source, triangles=2000, lock_borders=True)
+    assert_sound(mesh, 2000)
+    assert open_edges(mesh) == open_edges(source)
