@@ -63,6 +63,10 @@ def seal(
     moves = (level.fabric.points - before.points)[before.wedge_points]
     level.fabric.values[:] += np.einsum("wkx,wx->wk", Quadrics.of(before).slopes.reshape(len(moves), -1, 3), moves)
     level.fabric.values[:, :3] = unit(level.fabric.values[:, :3])
+    # They also stand on other places of the source now, and the keys must still move them as was checked.
+    feet = point_footprints(level, footprints(weave, level))
+    for name, offsets in sealer.beneath.items():
+        sealer.changes[name] += offsets - feet.read(weave.offsets(name), weave.fabric.triangles)
     return level, sealer.changes
 
 
