@@ -58,6 +58,8 @@ def requirements() -> list[str]:
 def download_wheels(target: str, python: str, folder: Path) -> list[Path]:
     tags = [f"--platform={tag}" for tag in PLATFORMS[target]]
     wanted = [*requirements(), f"numpy=={NUMPY[python]}"]
+    if target == "macos-x64":
+        wanted = [line for line in wanted if not line.startswith("gsply")]  # it has no wheel for Intel Macs
     pip("download", "--only-binary=:all:", f"--python-version={python}", *tags, f"--dest={folder}", *wanted)
     return sorted(wheel for wheel in folder.glob("*.whl") if wheel.name.split("-")[0] not in _NOT_BUNDLED)
 
