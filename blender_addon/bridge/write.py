@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import struct
-from dataclasses import replace
 
 import bmesh
 import bpy
 import numpy as np
 
-from facemap_core.mesh.types import Mesh
+from facemap_core.mesh.types import Mesh, take_points
 
 from .attributes import HEAT_MAP, PRIVATE, flip_v, read_attribute, triangle_loops, type_for, uv_names, write_attribute
 from .edges import write_edges
@@ -81,14 +80,7 @@ def _without_twin_faces(mesh: Mesh) -> Mesh:
         return mesh
     rows, triangles = np.r_[np.arange(count), a[twins]], mesh.triangles.copy()
     triangles[twins, 0] = count + np.arange(len(twins))
-    return replace(
-        mesh,
-        points=mesh.points[rows],
-        triangles=triangles,
-        point_data={name: values[rows] for name, values in mesh.point_data.items()},
-        shape_keys=tuple(replace(key, offsets=key.offsets[rows]) for key in mesh.shape_keys),
-        skin=mesh.skin and replace(mesh.skin, joints=mesh.skin.joints[rows], weights=mesh.skin.weights[rows]),
-    )
+    return take_points(mesh, rows, triangles)
 
 
 def _replace_geometry(data: bpy.types.Mesh, obj: bpy.types.Object, mesh: Mesh) -> None:

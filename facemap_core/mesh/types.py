@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +114,18 @@ class Model:
     @property
     def triangle_count(self) -> int:
         return sum(mesh.triangle_count for mesh in self.meshes)
+
+
+def take_points(mesh: Mesh, rows: np.ndarray, triangles: np.ndarray) -> Mesh:
+    """The mesh with only these rows of its per-point arrays, which `triangles` index."""
+    return replace(
+        mesh,
+        points=mesh.points[rows],
+        triangles=triangles,
+        point_data={name: values[rows] for name, values in mesh.point_data.items()},
+        shape_keys=tuple(replace(key, offsets=key.offsets[rows]) for key in mesh.shape_keys),
+        skin=mesh.skin and replace(mesh.skin, joints=mesh.skin.joints[rows], weights=mesh.skin.weights[rows]),
+    )
 
 
 def check_triangle_count(count: int) -> None:

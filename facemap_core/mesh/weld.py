@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from facemap_core.base.kernels import kernel
-from facemap_core.mesh.types import Mesh
+from facemap_core.mesh.types import Mesh, take_points
 
 
 def unique_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,18 +37,6 @@ def weld(mesh: Mesh) -> Mesh:
         kind[shared] = unique_rows(*(values[shared] for values in motion))[1]
         first, group = unique_rows(group, kind)
     return take_points(mesh, first, group[mesh.triangles])
-
-
-def take_points(mesh: Mesh, rows: np.ndarray, triangles: np.ndarray) -> Mesh:
-    """The mesh with only these rows of its per-point arrays, which `triangles` index."""
-    return replace(
-        mesh,
-        points=mesh.points[rows],
-        triangles=triangles,
-        point_data={name: values[rows] for name, values in mesh.point_data.items()},
-        shape_keys=tuple(replace(key, offsets=key.offsets[rows]) for key in mesh.shape_keys),
-        skin=mesh.skin and replace(mesh.skin, joints=mesh.skin.joints[rows], weights=mesh.skin.weights[rows]),
-    )
 
 
 def split_vertices(mesh: Mesh, faces: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
