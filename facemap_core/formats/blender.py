@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from facemap_core.formats.assets import Assets
 from facemap_core.formats.gltf import model as gltf
 from facemap_core.formats.headless import call_blender
 from facemap_core.mesh.types import Mesh, Model
@@ -20,9 +21,11 @@ class BlenderSource:
     scene: Path | bytes = field(repr=False)
 
 
-def read(path: Path, data: bytes) -> Model:
+def read(data: bytes, assets: Assets) -> Model:
+    path = assets.model
     meshes, imported, textures = call_blender("bridge.files:read", path.absolute())
-    return Model(meshes, BlenderSource(imported or path.absolute()), (path, *textures))
+    assets.used |= dict.fromkeys(textures)
+    return Model(meshes, BlenderSource(imported or path.absolute()))
 
 
 def encode(model: Model, path: Path) -> dict[Path, bytes]:
@@ -34,7 +37,7 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
     else:
         files = call_blender("bridge.files:write", source.scene, model.meshes, target)
     if path.suffix.lower() == ".gltf":  # Blender wrote a GLB, so that its textures are placed by our rules
-        return gltf.encode(gltf.read(path, files[path.name]), path)
+        return gltf.encode(gltf.read(files[path.name], Assets(path)), path)
     return {path.parent / name: data for name, data in files.items()}
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -9,9 +11,10 @@ from types import ModuleType
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
 from facemap_core.formats import blender
+from facemap_core.formats.assets import Assets
 from facemap_core.mesh.types import Model
 
-# Suffix -> the module with its read(path, data) and encode(model, path).
+# Suffix -> the module with its read(data, assets) and encode(model, path).
 _FORMATS = {
     ".glb": "gltf.model",
     ".gltf": "gltf.model",
@@ -33,8 +36,9 @@ def load(path: PathLike) -> Model:
     with naming(path):
         if path.suffix.lower() not in _FORMATS:
             raise InputError(f"cannot read this kind of file; give one of {', '.join(MODEL_SUFFIXES)}")
+        assets = Assets(path)
         try:
-            model: Model = _format(path).read(path, read_bytes(path))
+            model: Model = _format(path).read(read_bytes(path), assets)
         except InputError:
             raise
         except OSError as error:
@@ -43,7 +47,20 @@ def load(path: PathLike) -> Model:
             raise InputError(f"the file is damaged or cut short ({error!r:.80}); export it again") from error
         if not model.triangle_count:
             raise InputError("it holds no triangles; give a surface mesh")
-    return model
+    assets.report_foreign()
+    return replace(model, files=assets.files)
+
+
+def companions(path: PathLike) -> list[Path]:
+    """The outside files that loading this model would read: buffers, material libraries and textures.
+
+    No geometry is decoded. Other kinds of file have none, and nor has a damaged one, which `load` will report.
+    """
+    assets = Assets(Path(path))
+    if _FORMATS.get(assets.model.suffix.lower()) in ("gltf.model", "obj", "ply"):
+        with suppress(OSError, *_DAMAGE), assets.model.open("rb") as stream:
+            _format(assets.model).find_companions(stream, assets)
+    return list(assets.files[1:])
 
 
 def encode(model: Model, path: Path) -> dict[Path, bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.formats.assets import place_image, read_image
+from facemap_core.formats.assets import Assets, file_name, place_image
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import CLAMP, FIRST_TILE, Material, Role, Texture
 
@@ -70,17 +71,26 @@ class MtlEntry:
         return [f"{text} {_place(folder, texture, outputs)}" if texture else text for text, texture in self.statements]
 
 
-def read_library(path: Path, files: list[Path]) -> dict[str, MtlEntry]:
-    files.append(path)
+def decoded(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "surrogateescape")
+
+
+def find_maps(path: Path, assets: Assets) -> None:
+    for line in decoded(assets.read(path)).splitlines():
+        if mapped := _MAP.fullmatch(line.strip()):
+            _map_files(mapped[3], path.parent, assets)
+
+
+def read_library(path: Path, assets: Assets) -> dict[str, MtlEntry]:
     entries: dict[str, MtlEntry] = {}
     textures: dict[str, Texture | None] = {}
     entry = MtlEntry()
-    for line in map(str.strip, path.read_text("utf-8-sig", "surrogateescape").splitlines()):
+    for line in map(str.strip, decoded(assets.read(path)).splitlines()):
         if line.lower().startswith("newmtl"):
             entry = entries[line[6:].strip()] = MtlEntry()
         elif mapped := _MAP.fullmatch(line):
             if mapped[3] not in textures:
-                textures[mapped[3]] = _read_texture(path.parent, mapped[3], files)
+                textures[mapped[3]] = _read_texture(_map_files(mapped[3], path.parent, assets), assets)
             texture = textures[mapped[3]]
             start = mapped[1] + mapped[2]
             entry.statements.append((start, _configured(texture, start.lower())) if texture else (line, None))
@@ -89,13 +99,17 @@ def read_library(path: Path, files: list[Path]) -> dict[str, MtlEntry]:
     return entries
 
 
-def _read_texture(folder: Path, reference: str, files: list[Path]) -> Texture | None:
+def _map_files(reference: str, folder: Path, assets: Assets) -> dict[int, Path | None]:
+    """By UDIM number, or under 0 for a plain texture."""
     if _UDIM not in reference.upper():
-        image = read_image(folder, reference, files)
-        return Texture(image) if image else None
+        return {0: assets.find(reference, folder)}
     names = {n: re.sub(_UDIM, str(n), reference, flags=re.IGNORECASE) for n in range(FIRST_TILE, FIRST_TILE + 100)}
-    tiles = {number: image for number, name in names.items() if (image := read_image(folder, name, files))}
-    return Texture(tiles[min(tiles)], tiles=tiles) if tiles else None
+    return {number: assets.find(name, folder) for number, name in names.items()}
+
+
+def _read_texture(files: dict[int, Path | None], assets: Assets) -> Texture | None:
+    tiles = {number: image for number, path in files.items() if (image := assets.image(path))}
+    return Texture(tiles[min(tiles)], tiles={} if 0 in tiles else tiles) if tiles else None
 
 
 def _configured(texture: Texture, statement: str) -> Texture:
@@ -119,7 +133,7 @@ def _place(folder: Path, texture: Texture, outputs: dict[Path, bytes]) -> str:
         raise InputError("its normal map needs a second set of UVs, which OBJ cannot hold; write a .glb")
     if not texture.tiles:
         return place_image(folder, texture.image, outputs)
-    name = Path(re.sub(r"[^\w.\-]", "_", texture.image.name))
+    name = file_name(texture.image)
     stem = _TILE_NUMBER.sub("", name.stem).strip("._") or "texture"
     digest = hashlib.sha256(b"".join(image.data for image in texture.tiles.values())).hexdigest()[:8]
     # The tiles must share one name, so if any name is taken by another picture, all of them change.

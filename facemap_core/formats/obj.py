@@ -10,12 +10,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.formats.assets import find_asset
-from facemap_core.formats.mtl import MtlEntry, read_library
+from facemap_core.formats.assets import Assets
+from facemap_core.formats.mtl import MtlEntry, decoded, find_maps, read_library
 from facemap_core.image.colour import to_linear, to_srgb
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material
@@ -39,8 +40,8 @@ class _Object:
     faces: list[tuple[int, ...]] = field(default_factory=list)  # corners, material, and the v, vt and vn so far
 
 
-def read(path: Path, data: bytes) -> Model:
-    text = data.decode("utf-8-sig", "surrogateescape")
+def read(data: bytes, assets: Assets) -> Model:
+    text = decoded(data)
     text = re.sub(r"\\\r?\n", " ", text) if "\\" in text else text
     v: list[str] = []
     vt: list[str] = []
@@ -50,8 +51,8 @@ def read(path: Path, data: bytes) -> Model:
     # Some exporters name their objects with "g"; where there is an "o", a "g" is only a part of one.
     naming = "o" if re.search(r"(?m)^\s*o[ \t]", text) else "g"
     library: dict[str, MtlEntry] = {}
-    files, slots = [path], {"": 0}
-    current, slot = objects[path.stem], 0
+    slots = {"": 0}
+    current, slot = objects[assets.model.stem], 0
     for line in text.splitlines():
         keyword, rest = (*line.split(None, 1), "", "")[:2]
         if keyword in tables:
@@ -65,13 +66,24 @@ def read(path: Path, data: bytes) -> Model:
         elif keyword == "usemtl":
             slot = slots.setdefault(rest.strip(), len(slots))
         elif keyword == "mtllib":
-            for name in [rest] if find_asset(path.parent, rest) else rest.split():
-                if found := find_asset(path.parent, name):
-                    library |= read_library(found, files)
+            for found in _libraries(rest, assets):
+                library |= read_library(found, assets)
     entries = {(entry := library.get(name, MtlEntry())).material(name): entry for name in slots}
     arrays = _numbers(v, 3, optional=3), _numbers(vt, 2), _numbers(vn, 3)
     meshes = [_mesh(name, item, arrays, list(entries)) for name, item in objects.items() if item.faces]
-    return Model(tuple(meshes), ObjSource(entries), tuple(files))
+    return Model(tuple(meshes), ObjSource(entries))
+
+
+def find_companions(stream: BinaryIO, assets: Assets) -> None:
+    for names in re.findall(r"mtllib[ \t]([^\r\n]+)", decoded(stream.read())):
+        for found in _libraries(names, assets):
+            find_maps(found, assets)
+
+
+def _libraries(names: str, assets: Assets) -> list[Path]:
+    """One name that holds spaces, or several."""
+    whole = assets.find(names)
+    return [whole] if whole else [found for name in names.split() if (found := assets.find(name))]
 
 
 def _numbers(lines: list[str], width: int, optional: int = 0) -> np.ndarray:

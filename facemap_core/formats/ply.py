@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.formats.assets import place_image, read_image
-from facemap_core.formats.ply_elements import Header, read_columns
+from facemap_core.formats.assets import Assets, place_image
+from facemap_core.formats.ply_elements import LONGEST_HEADER, Header, read_columns
 from facemap_core.image.colour import to_bytes, to_linear, to_srgb
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material, Texture
@@ -24,7 +25,7 @@ _NORMAL = ("nx", "ny", "nz")
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
-def read(path: Path, data: bytes) -> Model:
+def read(data: bytes, assets: Assets) -> Model:
     header = Header.of(data)
     if "face" not in header.elements or not header.elements["face"].rows:
         raise InputError("it holds no faces; give a surface mesh, not a point cloud")
@@ -48,11 +49,7 @@ def read(path: Path, data: bytes) -> Model:
         attributes = {name: values[index[first]] for name, values in attributes.items()}
         attributes |= {name: values[first] for name, values in per_corner.items()}
         rows = row[corners]
-    files, named = (
-        [path],
-        re.search(r"(?im)^comment\s+texturefile\s+(.+)$", data[: header.length].decode(errors="replace")),
-    )
-    image = read_image(path.parent, named[1], files) if named else None
+    image = assets.image(_texture_file(data, assets))
     mesh = Mesh(
         points,
         triangles,
@@ -60,9 +57,19 @@ def read(path: Path, data: bytes) -> Model:
         point_data=vertex,
         corner_data=attributes,
         materials=(Material(colour_texture=Texture(image) if image else None),),
-        name=path.stem,
+        name=assets.model.stem,
     )
-    return Model((with_normals(weld(mesh)),), files=tuple(files))
+    return Model((with_normals(weld(mesh)),))
+
+
+def find_companions(stream: BinaryIO, assets: Assets) -> None:
+    _texture_file(stream.read(LONGEST_HEADER), assets)
+
+
+def _texture_file(data: bytes, assets: Assets) -> Path | None:
+    header = data[: Header.of(data).length].decode(errors="surrogateescape")
+    named = re.search(r"(?im)^comment\s+texturefile\s+(.+)$", header)
+    return assets.find(named[1]) if named else None
 
 
 def _take_attributes(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

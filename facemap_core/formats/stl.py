@@ -9,12 +9,13 @@ import numpy as np
 import trimesh
 
 from facemap_core.base.errors import InputError
+from facemap_core.formats.assets import Assets
 from facemap_core.mesh.types import Mesh, Model
 from facemap_core.mesh.weld import weld
 from facemap_core.mesh.world import baked, instances
 
 
-def read(path: Path, data: bytes) -> Model:
+def read(data: bytes, assets: Assets) -> Model:
     stream = io.BytesIO(data)
     try:
         loaded = trimesh.exchange.stl.load_stl_binary(stream)
@@ -22,9 +23,9 @@ def read(path: Path, data: bytes) -> Model:
         if b"endsolid" not in data[-1000:].lower():
             raise InputError("the file is cut short; export or copy it again") from None
         loaded = trimesh.exchange.stl.load_stl_ascii(io.BytesIO(data.decode("ascii", "ignore").encode()))
-    solids = loaded.get("geometry", {path.stem: loaded})
+    solids = loaded.get("geometry", {assets.model.stem: loaded})
     meshes = [weld(Mesh(solid["vertices"], solid["faces"], name=name)) for name, solid in solids.items()]
-    return Model(tuple(meshes), files=(path,))
+    return Model(tuple(meshes))
 
 
 def encode(model: Model, path: Path) -> dict[Path, bytes]:

@@ -12,6 +12,7 @@ from facemap_core.image import exr
 from facemap_core.image.encoded import EncodedImage
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")
+_SUFFIXES = {"jpeg": (".jpg", ".jpeg"), "tiff": (".tif", ".tiff")}
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
@@ -55,6 +56,12 @@ def mime_type(data: bytes) -> str | None:
         return Image.open(io.BytesIO(data)).get_format_mimetype() or "image/unknown"
     except UNREADABLE:
         return None
+
+
+def suffixes_of(mime: str | None) -> tuple[str, ...]:
+    """How the name of such a file may end, the usual way first."""
+    kind = (mime or "image/bin").partition("/")[2].removeprefix("x-")
+    return _SUFFIXES.get(kind, (f".{kind}",))
 
 
 def decode_texture(texture: EncodedImage, largest: int | None) -> np.ndarray:

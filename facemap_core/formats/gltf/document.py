@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import base64
 import copy
+import io
 import json
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote
+from typing import Any, BinaryIO
+from urllib.parse import quote
 
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.formats.assets import find_asset, place_image, read_image
+from facemap_core.formats.assets import Assets, place_image
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.types import MOST_TRIANGLES
 
@@ -30,6 +31,7 @@ _DTYPES = {5120: "i1", 5121: "u1", 5122: "i2", 5123: "u2", 5125: "u4", 5126: "f4
 _COMPONENT_TYPES = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _TYPES = {width: name for name, width in _WIDTHS.items()}
+_BUFFER_SUFFIXES = {".bin", ".glbin", ".glbuf", ""}  # a link may lead to a store that names files by hash
 _COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
 
 
@@ -43,15 +45,16 @@ class Document:
     images: dict[int, EncodedImage | None] = field(default_factory=dict)  # those asked for so far
 
     @classmethod
-    def parse(cls, data: bytes, folder: Path, files: list[Path]) -> Document:
-        """Read .gltf or .glb bytes. The other files that it opens are added to `files`."""
-        text, blob = _split_glb(data) if data[:4] == b"glTF" else (data, None)
-        tree = json.loads(text)
+    def parse(cls, data: bytes, assets: Assets) -> Document:
+        """Read .gltf or .glb bytes."""
+        stream = io.BytesIO(data)
+        tree = read_tree(stream)
+        blob = memoryview(data)[stream.tell() + 8 :] if data.startswith(b"glTF") else None
         if not str(tree["asset"]["version"]).startswith("2"):
             raise InputError("this is glTF 1; convert it to glTF 2")
         for name in set(_COMPRESSIONS) & set(tree.get("extensionsUsed", ())):
             raise InputError(f"its geometry is compressed with {name}; export it without compression")
-        buffers = [_read_buffer(buffer, blob, folder, files) for buffer in tree.get("buffers", [])]
+        buffers = [_read_buffer(buffer, blob, assets) for buffer in tree.get("buffers", [])]
         document = cls(tree)
         for view in document.listed("bufferViews"):
             start = view.get("byteOffset", 0)
@@ -60,7 +63,7 @@ class Document:
                 raise InputError("the file is cut short; export or copy it again")
         for index, image in enumerate(document.listed("images")):
             uri = image.get("uri", "data:")
-            if not uri.startswith("data:") and (found := read_image(folder, unquote(uri), files)):
+            if not uri.startswith("data:") and (found := assets.image(assets.find(uri))):
                 document.outside_images[index] = found
         return document
 
@@ -237,25 +240,29 @@ def _views_in(item: Any) -> Iterator[int]:
             yield from _views_in(child)
 
 
-def _split_glb(data: bytes) -> tuple[bytes, memoryview]:
-    if len(data) < 20 or len(data) < struct.unpack_from("<I", data, 8)[0]:
+def read_tree(stream: BinaryIO) -> Json:
+    """The JSON of a .gltf or a .glb. The stream is left at the end of it."""
+    size = stream.seek(0, io.SEEK_END)
+    stream.seek(0)
+    if not (start := stream.read(20)).startswith(b"glTF"):
+        return json.loads(start + stream.read())
+    if size < 20 or size < max(lengths := struct.unpack_from("<II", start, 8)):
         raise InputError("the file is cut short; export or copy it again")
-    (length,) = struct.unpack_from("<I", data, 12)
-    return data[20 : 20 + length].rstrip(b"\0"), memoryview(data)[28 + length :]
+    return json.loads(stream.read(lengths[1]).rstrip(b"\0"))
 
 
 def _data_uri(uri: str) -> bytes:
     return base64.b64decode(uri.partition(",")[2])
 
 
-def _read_buffer(buffer: Json, blob: memoryview | None, folder: Path, files: list[Path]) -> memoryview:
+def _read_buffer(buffer: Json, blob: memoryview | None, assets: Assets) -> memoryview:
     if "uri" not in buffer and blob is not None:
         return blob
     if buffer["uri"].startswith("data:"):
         return memoryview(_data_uri(buffer["uri"]))
-    path = find_asset(folder, unquote(buffer["uri"]))
-    # Any file would pass for a buffer and be copied to the output, so it must be the model's own.
-    if path is None or ".." in path.relative_to(folder).parts:
-        raise InputError(f"its buffer {buffer['uri']!r} is not in its folder; put it there")
-    files.append(path)
-    return memoryview(path.read_bytes())
+    if (path := assets.find(buffer["uri"])) is None:
+        raise InputError(f"its buffer {buffer['uri']!r:.200} is not in its folder; put it there")
+    # Any file would pass for a buffer and be copied to the output, so its name must say that it is one.
+    if not {path.suffix.lower(), path.resolve().suffix.lower()} <= _BUFFER_SUFFIXES or not path.suffix:
+        raise InputError(f"its buffer {buffer['uri']!r:.200} is no .bin file; export it again, or as a .glb")
+    return memoryview(assets.read(path))

@@ -6,12 +6,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from facemap_core import __version__
 from facemap_core.base.errors import InputError
-from facemap_core.formats.gltf.document import Document, Json, primitive_accessors
+from facemap_core.formats.assets import Assets
+from facemap_core.formats.gltf.document import Document, Json, primitive_accessors, read_tree
 from facemap_core.formats.gltf.materials import add_material, read_materials, with_variants
 from facemap_core.formats.gltf.primitives import holds_triangles, read_primitives, write_primitive
 from facemap_core.formats.gltf.scene import Scene
@@ -30,9 +32,15 @@ class GltfSource:
     homes: list[tuple[int, dict[int, int]]]  # for each of our meshes: its glTF mesh, and each slot's primitive
 
 
-def read(path: Path, data: bytes) -> Model:
-    files = [path]
-    document = Document.parse(data, path.parent, files)
+def find_companions(stream: BinaryIO, assets: Assets) -> None:
+    tree = read_tree(stream)
+    for entry in (*tree.get("buffers", []), *tree.get("images", [])):
+        if not entry.get("uri", "data:").startswith("data:"):
+            assets.find(entry["uri"])
+
+
+def read(data: bytes, assets: Assets) -> Model:
+    document = Document.parse(data, assets)
     scene, materials = Scene(document), read_materials(document)
     meshes, homes = [], []
     for index, entry in enumerate(document.listed("meshes")):
@@ -55,7 +63,7 @@ def read(path: Path, data: bytes) -> Model:
             )
             meshes.append(mesh)
             homes.append((index, dict(enumerate(numbers))))
-    return Model(tuple(meshes), GltfSource(document, homes), tuple(files))
+    return Model(tuple(meshes), GltfSource(document, homes))
 
 
 def encode(model: Model, path: Path) -> dict[Path, bytes]:
