@@ -31,6 +31,7 @@ _PUBLIC = {
     "contrast": "pipelines.contrast",
     "train": "pipelines.train",
     "skin": "pipelines.skin",
+    "batch": "batching.driver",
 }
 __all__ = list(_PUBLIC)
 

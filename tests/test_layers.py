@@ -20,6 +20,7 @@ LAYERS = [
     {"remesh", "texturing", "gaussians", "portrait", "chromophores", "perception", "sample"},
     {"report"},
     {"pipelines"},
+    {"batching"},
     {"cli"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}

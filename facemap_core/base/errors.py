@@ -14,6 +14,19 @@ class NoFaceError(InputError):
     """No face was found."""
 
 
+def one_line(error: Exception) -> str:
+    """Any failure, for a user."""
+    if isinstance(error, InputError):
+        text = str(error)
+    elif isinstance(error, MemoryError):
+        text = "out of memory; split the input or use a larger machine"
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename or 'the system'}: {error.strerror}; check the path and the disk"
+    else:
+        text = f"a fault in facemap3d ({error!r:.200}); please report it, with the input"
+    return " ".join(text.splitlines())
+
+
 @contextmanager
 def naming(subject: object) -> Iterator[None]:
     """Put `subject`, usually a file, in front of any InputError raised inside."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 from collections.abc import Collection, Iterable, Mapping
@@ -20,6 +21,16 @@ def read_bytes(path: Path) -> bytes:
     if not data:
         raise InputError("the file is empty; export it again")
     return data
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 as Windows saves it."""
+    data = read_bytes(path)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
 
 
 def third_party(package: str, name: str) -> Path:

@@ -11,6 +11,7 @@ from facemap_core.options.fields import describe
 class Outcome(NamedTuple):
     document: Any  # printed with --json
     text: str  # printed otherwise
+    failure: str = ""  # when part of the work could not be done
 
 
 def add_options(parser: argparse.ArgumentParser, options: type) -> None:

@@ -6,13 +6,14 @@ import argparse
 import json
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from facemap_core import __version__
-from facemap_core.base.errors import InputError
+from facemap_core.base.errors import InputError, one_line
 from facemap_core.cli import commands
 from facemap_core.cli.progress_bar import progress_bar
 
@@ -53,18 +54,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.environ["FACEMAP3D_BLENDER"] = args.blender  # child processes need it too
         with progress_bar() as progress:
             outcome = args.run(args, progress)
-    except InputError as error:
-        print("facemap3d:", *str(error).splitlines(), file=sys.stderr)
-        return 2
-    except MemoryError:
-        print("facemap3d: out of memory; split the input or use a larger machine", file=sys.stderr)
+        print(json.dumps(outcome.document, indent=2, default=str) if "json" in args else outcome.text, flush=True)
+        if outcome.failure:
+            raise InputError(outcome.failure)
+    except BrokenPipeError:  # whoever read the output has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError, MemoryError) as error:
+        print("facemap3d:", one_line(error), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    print(json.dumps(outcome.document, indent=2, default=str) if "json" in args else outcome.text)
     return 0
 
 
 def run() -> NoReturn:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(main())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so that drafts are removed
+    try:
+        sys.exit(main())
+    except Exception as error:
+        if os.environ.get("FACEMAP3D_TRACEBACK"):
+            raise
+        sys.exit(f"facemap3d: {one_line(error)} (FACEMAP3D_TRACEBACK=1 shows where)")

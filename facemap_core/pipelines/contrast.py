@@ -201,6 +201,10 @@ def _encoded(path: Path, result: Contrast, pictures: list[dict[str, bytes]]) -> 
         return contrast_page(result, pictures).encode()
     if path.suffix.lower() == ".json":
         return json.dumps(result.document(), indent=2).encode()
+    return contrast_table(result)
+
+
+def contrast_table(result: Contrast) -> bytes:
     columns, rows = result.columns, []
     for one in result:
         cells = [*(getattr(one, name) for name in columns), "; ".join(one.notes), one.error]

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import facemap_core
-from facemap_core.base.errors import InputError
 from facemap_core.base.progress import Progress
 from facemap_core.cli.arguments import Outcome, add_options, chosen
 from facemap_core.options.contrast import ContrastOptions
@@ -31,12 +29,11 @@ def run(args: argparse.Namespace, progress: Progress) -> Outcome:
     result = facemap_core.contrast(args.sources, args.output, progress=progress, **chosen(args, ContrastOptions))
     document = result.document()
     about_set = {"set": document["set"]} if result.notes else {}
-    outcome = Outcome([face | about_set for face in document["faces"]], _text(result))
+    failure = ""
     if failures := result.failures:
-        print(json.dumps(outcome.document, indent=2) if "json" in args else outcome.text)
         count = f"{len(failures)} of {len({reading.file for reading in result})} pictures could not be measured"
-        raise InputError(f"{count}, first {failures[0].file}: {failures[0].error}")
-    return outcome
+        failure = f"{count}, first {failures[0].file}: {failures[0].error}"
+    return Outcome([face | about_set for face in document["faces"]], _text(result), failure)
 
 
 def _text(result: Contrast) -> str:
