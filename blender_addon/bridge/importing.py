@@ -8,6 +8,8 @@ import bpy
 
 from facemap_core.base.errors import InputError
 
+from .root_scale import move_scale_to_armature
+
 
 def open_scene(path: Path) -> None:
     """Replace the session with a .blend, GLB, FBX or USD file. Scripts and Python drivers in it never run."""
@@ -19,6 +21,8 @@ def open_scene(path: Path) -> None:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         if suffix == ".glb":
             import_gltf(path)
+            for rig in (obj for obj in bpy.data.objects if obj.type == "ARMATURE"):
+                move_scale_to_armature(rig)
         elif suffix != ".fbx":
             require_usd()
             bpy.ops.wm.usd_import(filepath=str(path), validate_meshes=True)
