@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,7 +28,7 @@ class Order:
 
     @classmethod
     def of(cls, tree: dict[str, Any]) -> Order:
-        return cls(**tree | {"steps": [Step(**step) for step in tree["steps"]]})
+        return replace(cls(**tree), steps=[Step(**step) for step in tree["steps"]])
 
 
 @dataclass(frozen=True)

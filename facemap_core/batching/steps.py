@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from facemap_core.options.contrast import ContrastOptions
 from facemap_core.options.decimate import DecimateOptions
-from facemap_core.options.fields import Options, describe
+from facemap_core.options.fields import describe
 from facemap_core.options.skin import CorrectOptions, EditOptions, MapsOptions, MatchOptions
 from facemap_core.options.splats import SplatOptions
 from facemap_core.options.stimuli import StimuliOptions
@@ -20,7 +20,7 @@ SOURCE = "source"
 
 
 class Task(NamedTuple):
-    options: type[Options]
+    options: type
     reads: tuple[str, ...]
     makes: tuple[str, ...] = ()  # what a later step can read
     saves_as: tuple[str, ...] = ()  # the first serves where the input's own format cannot be written

@@ -21,8 +21,7 @@ def serve() -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
 
-    # Windows can hang if a library is loaded while another thread reads a pipe.
-    from facemap_core.batching.chain import run_chain
+    from facemap_core.batching.chain import run_chain  # the driver imports this module too, and stays light
 
     waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 

@@ -12,7 +12,7 @@ from facemap_core.mesh.world import world_points
 
 @pytest.fixture
 def centimetres(tmp_path):
-    """A triangle of 100 units on a bone scaled by 0.01, which stands 1 m up, and has walked 2 m along X after a second."""
+    """A triangle of 100 units on a bone of scale 0.01, which stands 1 m up and walks 2 m along X."""
     arrays = [
         (np.float32([[0, 0, 0], [100, 0, 0], [0, 100, 0]]), "VEC3"),
         (np.zeros((3, 4), np.uint8), "VEC4"),
