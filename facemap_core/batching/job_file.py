@@ -44,7 +44,7 @@ def read_job(path: Path) -> Job:
 
 def job_from(tree: Mapping[str, Any], folder: Path) -> Job:
     given = _keyed(tree, _OTHER_SPELLINGS)
-    if (version := given.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if (version := given.get("version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise InputError(f"it is of format version {version!r}; upgrade facemap3d")
     _check_keys(given, _KEYS)
     for key, example in {"inputs": '["heads/*.glb"]', "output": '"out"'}.items():
@@ -165,4 +165,6 @@ def _advice(text: str, error: str) -> str:
         return "replace the curly quotes with straight ones"
     if "\\" in line:
         return "write / in paths, not a backslash"
-    return "mend that line: text goes in quotes, and true and false in lower case"
+    if "\xa0" in line:
+        return "replace the no-break space with a plain one"
+    return f"mend {line.strip()!r:.60}: text goes in quotes, and true and false in lower case"

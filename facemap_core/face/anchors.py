@@ -135,7 +135,7 @@ def face_from_document(document: Any) -> Face:
     anchors = document.get("anchors", document) if isinstance(document, Mapping) else None
     if not isinstance(anchors, Mapping):
         raise InputError('no anchors in it; write {"anchors": {"eye_left": [x, y, z], ...}}')
-    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if document.get("version", FORMAT_VERSION) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise InputError(f"these anchors are of format version {document['version']!r}; upgrade facemap3d")
     return Face.from_anchors({name: value for name, value in anchors.items() if name != "version"})
 

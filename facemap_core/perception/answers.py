@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from facemap_core.base.errors import InputError
 from facemap_core.perception.design import Answered, Item
-from facemap_core.perception.tables import encode_table, label_key
+from facemap_core.perception.tables import encode_table, plain_number
 from facemap_core.perception.trials import ANSWER
 
 NAME = "study.sqlite"
@@ -57,7 +57,7 @@ class Answers:
 
     def current(self, name: str, ask: Callable[[str, Sequence[Answered]], tuple[Item, ...] | None]) -> Trial | None:
         """The observer's unanswered trial, made by `ask` when there is none. None when they have finished."""
-        key = label_key(name)
+        key = plain_number(name).casefold()  # stored, so it is part of the format
         with self._transaction() as database:
             trials = _trials(database, "observer_key = ?", key)
             if trials and trials[-1].answer is None:

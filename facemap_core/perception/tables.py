@@ -105,7 +105,7 @@ def encode_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
 
 
 def column_key(name: str) -> str:
-    return re.sub(r"[\s_\-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_\-]+", "_", _folded(name))
 
 
 def plain_number(label: str) -> str:
@@ -116,8 +116,14 @@ def plain_number(label: str) -> str:
 
 
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in letter case or in how a number is spelled."""
-    return plain_number(label).casefold()
+    """Equal for labels that differ only in how they were typed, or in how a number is spelled."""
+    return plain_number(_folded(label))
+
+
+def _folded(text: str) -> str:
+    """Without letter case, full-width forms, no-break spaces or a closing full stop."""
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    return re.sub(r"(?<=\w)\.$", "", text)
 
 
 def coded(labels: Sequence[str]) -> tuple[list[str], np.ndarray]:
@@ -137,7 +143,7 @@ def _cell(text: str) -> str:
 
 def parse_number(text: str) -> float | None:
     try:
-        value = float(text.replace(",", ".").replace("−", "-"))
+        value = float(_folded(text).replace(",", ".").replace("−", "-"))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from unicodedata import normalize
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.perception.tables import Table, column_key, label_key, read_table
@@ -52,5 +51,5 @@ def _rows(table: Table, names: Sequence[str]) -> dict[str, int]:
 
 
 def _endings(path: str) -> list[tuple[str, ...]]:
-    parts = tuple(map(label_key, PurePosixPath(normalize("NFC", path).replace("\\", "/")).parts))
+    parts = tuple(map(label_key, PurePosixPath(path.replace("\\", "/")).parts))
     return [parts[start:] for start in range(len(parts))]

@@ -21,6 +21,7 @@ saliency_map = "learned"
     "data",
     [
         CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.replace('["heads/*.glb"]', r"'heads\*.glb'").encode(),
@@ -45,6 +46,7 @@ def test_a_job_as_people_save_it_is_the_same_job(tmp_path, data):
         ('"out"', r'"C:\work\out"', "not a backslash"),
         ('"out"', r'"C:\temp\new"', "backslash for an escape"),
         ('"out"', "out", "line 2"),
+        ('= "out"', '=\xa0"out"', "no-break space"),
         ('output = "out"', "", "it has no output"),
         ('"out"', '"."', "holds the inputs"),
         ('"out"', '"out"\nversion = 2', "format version 2"),

@@ -83,6 +83,7 @@ def test_groups_and_plots(cli, simulated_trials, read_rows, tmp_path):
             text.replace("condition_", "Condition ").replace("good", "GOOD", 9).replace("\n00", "\n", 9).encode()
         ),
         lambda text: text.replace("good", '" ""good"""').replace(",1\n", ",1E+00\n").encode(),
+        lambda text: re.sub(r"good(.*\n.*)good(?=.*\n)", r"good\1ｇｏｏｄ.", text, count=9).encode(),
         lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).encode(),
         lambda text: text.replace("\n002", "\n" + text.split("\n")[0] + "\n002", 1).encode(),
     ],
