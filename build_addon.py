@@ -26,7 +26,8 @@ PLATFORMS = {
 }
 # Python -> the oldest numpy in a Blender with it. Blender brings its own numpy, so every wheel must accept that one.
 NUMPY = {"3.11": "1.24.3", "3.13": "2.2.4"}
-_NOT_BUNDLED = ("numpy", "tqdm")  # tqdm draws the command line's progress bar
+# tqdm draws the command line's progress bar, and the rest decode files that in Blender its own importers read.
+_NOT_BUNDLED = ("numpy", "tqdm", "DracoPy", "meshopt", "pi-heif", "opengl-basisu")
 
 
 def build(target: str, python: str, core: Path, folder: Path) -> Path:

@@ -14,6 +14,7 @@ from facemap_core.base.errors import InputError
 from facemap_core.mesh.types import Mesh
 
 from .character import Character
+from .confinement import open_confined, restore_references
 from .exporting import prepare_for_export, saved
 from .images import image_path
 from .importing import open_scene
@@ -22,19 +23,19 @@ from .scene import leave_mode
 _WITH_PATHS = ("images", "libraries", "sounds", "fonts", "movieclips", "cache_files", "volumes")
 
 
-def read(path: Path) -> tuple[tuple[Mesh, ...], bytes | None, list[Path]]:
-    """The meshes; the scene as a .blend file, unless the file is one; and the other files that it uses."""
-    open_scene(path)
+def read(path: Path) -> tuple[tuple[Mesh, ...], bytes | None, list[Path], list[str]]:
+    """The meshes; the scene as a .blend file, unless the file is one; the files that it uses; those left out."""
+    foreign = open_confined(path)
     imported = None if path.suffix.lower() == ".blend" else saved(path, ".blend")[path.name]
     used = [image_path(image) for image in bpy.data.images if image.filepath and not image.packed_file]
     used += [Path(bpy.path.abspath(library.filepath)) for library in bpy.data.libraries]
-    return _character().model.meshes, imported, [file for file in used if file.is_file()]
+    return _character().model.meshes, imported, [file for file in used if file.is_file()], foreign
 
 
 def write(scene: bytes | Path, meshes: Sequence[Mesh], target: Path) -> dict[str, bytes]:
     """A .blend file, with `meshes` in place of those that `read` gave, as the files that `target` needs."""
     if isinstance(scene, Path):
-        open_scene(scene)
+        open_confined(scene)
     else:
         _open_bytes(scene, ".blend")
     character = _character()
@@ -52,6 +53,7 @@ def convert(glb: bytes, target: Path) -> dict[str, bytes]:
 def _finish(objects: list[bpy.types.Object], target: Path) -> dict[str, bytes]:
     suffix = target.suffix.lower()
     if suffix == ".blend":
+        restore_references()
         _rebase_paths(target.parent)
     else:
         prepare_for_export(objects)

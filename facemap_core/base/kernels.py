@@ -16,7 +16,10 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
+from facemap_core.base.compile_cache import secure_compile_cache
 from facemap_core.base.progress import Progress
+
+secure_compile_cache()
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")

@@ -7,6 +7,7 @@ from facemap_core.base.errors import InputError
 LARGEST_FILE = 1 << 33  # also of what a compressed file unpacks to
 MOST_PIXELS = 16384 * 16384
 MOST_INSTANCES = 100_000
+MOST_CORNERS = 10_000  # of one concave polygon
 
 
 def check_file_size(size: int, subject: str = "it") -> None:
@@ -18,6 +19,13 @@ def check_file_size(size: int, subject: str = "it") -> None:
 
 def check_pixel_count(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
-        raise InputError(
-            f"{width:,} × {height:,} pixels are past the limit of {MOST_PIXELS / 1e6:.0f} million; reduce it"
-        )
+        raise too_many_pixels("it")
+
+
+def too_many_pixels(subject: str) -> InputError:
+    return InputError(f"{subject} is past the limit of {MOST_PIXELS / 1e6:.0f} megapixels; reduce or crop it")
+
+
+def check_instance_count(count: int) -> None:
+    if count > MOST_INSTANCES:
+        raise InputError(f"{count:,} parts and instances are past the limit of {MOST_INSTANCES:,}; split the model")

@@ -20,7 +20,7 @@ from facemap_core.base.limits import check_file_size
 from facemap_core.image.encoded import EncodedImage
 
 TRUSTED = "FACEMAP3D_ASSETS"
-_TEXTURE_FOLDER = re.compile(r"(?i)(.*[ _.-])?(tex|textures?|maps|materials?|sourceimages|images|imgs?)")
+_TEXTURE_FOLDER = re.compile(r"(?i)(.*[ _.-])?(tex|textures?)|maps|materials?|(source)?images|assets")
 _LEVELS_UP = 3
 _UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
 _DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")  # not files on Windows
@@ -71,9 +71,10 @@ class Assets:
         """Whether the file really lies, after any links, in the model's folder, a texture folder or a trusted one."""
         real = Path(os.path.realpath(path))
         return any(real.is_relative_to(root) for root in (*self._homes, *_trusted_folders())) or any(
-            real.is_relative_to(above) and _TEXTURE_FOLDER.fullmatch(real.relative_to(above).parts[0])
+            above in real.parent.parents and _TEXTURE_FOLDER.fullmatch(real.relative_to(above).parts[0])
             for home in self._homes
             for above in home.parents[:_LEVELS_UP]
+            if above not in (above.parent, Path(os.path.realpath(os.path.expanduser("~"))))  # noqa: PTH111
         )
 
     def report_foreign(self) -> None:
@@ -146,6 +147,10 @@ def file_name(image: EncodedImage) -> Path:
     return Path("_" * bool(_DEVICES.match(stem)) + stem + suffix)
 
 
+def holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+
+
 def place_image(folder: Path, image: EncodedImage, outputs: dict[Path, bytes]) -> str:
     """Add the image to `outputs` unless `folder` has it already, and give its name. No other file is replaced."""
     name, digest = file_name(image), hashlib.sha256(image.data).hexdigest()
@@ -158,6 +163,6 @@ def place_image(folder: Path, image: EncodedImage, outputs: dict[Path, bytes]) -
         elif not os.path.lexists(path):
             outputs[path] = image.data
             return path.name
-        elif path.is_file() and path.stat().st_size == len(image.data) and path.read_bytes() == image.data:
+        elif holds(path, image.data):
             return path.name
     raise InputError(f"other files have the name of the texture {name}; write to an empty folder")

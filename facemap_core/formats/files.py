@@ -12,7 +12,9 @@ from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
 from facemap_core.formats import blender
 from facemap_core.formats.assets import Assets
-from facemap_core.mesh.types import Model
+from facemap_core.formats.reading import reading
+from facemap_core.formats.retexture import without_ktx2
+from facemap_core.mesh.types import Model, check_triangle_count
 
 # Suffix -> the module with its read(data, assets) and encode(model, path).
 _FORMATS = {
@@ -26,9 +28,6 @@ _FORMATS = {
 }
 MODEL_SUFFIXES = tuple(_FORMATS)
 
-# What parsers raise when a file's own numbers and names do not add up.
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, EOFError)
-
 
 def load(path: PathLike) -> Model:
     """Read a glTF, GLB, VRM, OBJ, PLY or STL file, or through Blender a .blend, FBX or USD file."""
@@ -37,14 +36,9 @@ def load(path: PathLike) -> Model:
         if path.suffix.lower() not in _FORMATS:
             raise InputError(f"cannot read this kind of file; give one of {', '.join(MODEL_SUFFIXES)}")
         assets = Assets(path)
-        try:
+        with reading(path):
             model: Model = _format(path).read(read_bytes(path), assets)
-        except InputError:
-            raise
-        except OSError as error:
-            raise InputError(f"{error.filename} cannot be read ({error.strerror}); check its permissions") from None
-        except _DAMAGE as error:
-            raise InputError(f"the file is damaged or cut short ({error!r:.80}); export it again") from error
+        check_triangle_count(model.triangle_count)
         if not model.triangle_count:
             raise InputError("it holds no triangles; give a surface mesh")
     assets.report_foreign()
@@ -58,7 +52,7 @@ def companions(path: PathLike) -> list[Path]:
     """
     assets = Assets(Path(path))
     if _FORMATS.get(assets.model.suffix.lower()) in ("gltf.model", "obj", "ply"):
-        with suppress(OSError, *_DAMAGE), assets.model.open("rb") as stream:
+        with suppress(InputError), reading(assets.model), assets.model.open("rb") as stream:
             _format(assets.model).find_companions(stream, assets)
     return list(assets.files[1:])
 
@@ -71,6 +65,8 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
             if path.suffix.lower() in (".glb", ".gltf") or _format(path) is blender:
                 return blender.encode(model, path)
             model = blender.without_private_data(model)
+        if _FORMATS[path.suffix.lower()] != "gltf.model":
+            model = without_ktx2(model)
         return _format(path).encode(model, path)
 
 

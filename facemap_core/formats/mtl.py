@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,8 +12,9 @@ import numpy as np
 
 from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import Assets, file_name, place_image
+from facemap_core.formats.text import decoded
 from facemap_core.image.encoded import EncodedImage
-from facemap_core.mesh.material import CLAMP, FIRST_TILE, Material, Role, Texture
+from facemap_core.mesh.material import CLAMP, FIRST_TILE, Material, Purpose, Role, Texture
 
 _MAP = re.compile(
     r"""(?ix) (map_\w+|bump|norm|disp|decal|refl)
@@ -24,7 +24,9 @@ _MAP = re.compile(
 _NORMAL_MAPS = ("norm", "map_kn")
 _BUMP_MAPS = ("map_bump", "bump")
 _COLOUR_MAPS = ("map_kd", "map_ka", "map_ke", "map_ks")
+_PURPOSES: dict[str, Purpose] = {"map_d": "opacity", "map_ke": "emission", "map_pr": "roughness", "map_pm": "metalness"}
 _UDIM = "<UDIM>"
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _TILE_NUMBER = re.compile(r"[._]1\d{3}(?!\d)")
 
 
@@ -44,18 +46,30 @@ class MtlEntry:
         return entry.with_normal_map(material.normal_texture) if material.normal_texture else entry
 
     def material(self, name: str) -> Material:
-        words = {text.split()[0].lower(): text.split()[1:] for text, _ in self.statements}
+        numbers = {text.split()[0].lower(): _numbers(text.partition("#")[0].split()) for text, _ in self.statements}
         maps = {text.split()[0].lower(): texture for text, texture in self.statements if texture}
-        colour = (_numbers(words.get("kd", [])) * 3 or [1.0, 1.0, 1.0])[:3]
-        opacity = (_numbers(words.get("d", [])) or [1.0])[0]
+
+        def number(keyword: str, default: float) -> float:
+            return (numbers.get(keyword) or [default])[0]
+
+        def colour(keyword: str, default: float) -> list[float]:
+            return ((numbers.get(keyword) or [default]) * 3)[:3]
+
+        opacity = number("d", 1 - number("tr", 0) % 1)  # MeshLab writes "Tr 1" for opaque
+        # Ns runs from 0 to 1000, and this is how Blender maps it.
+        roughness = 1 - (min(max(number("ns", 0), 0), 1000) / 1000) ** 0.5 if "ns" in numbers else Material.roughness
+        emission = colour("ke", 0)
         main = maps.get("map_kd"), next((texture for texture in maps.values() if texture.role == "normal"), None)
         return Material(
             name,
-            (*colour, opacity),
+            (*colour("kd", 1), opacity),
             *main,
             "BLEND" if opacity < 1 or "map_d" in maps else "OPAQUE",
             other_textures=tuple(texture for key, texture in maps.items() if texture not in main and key != "refl"),
             missing=tuple(found[3] for text, got in self.statements if not got and (found := _MAP.fullmatch(text))),
+            roughness=1 if "map_pr" in maps else number("pr", roughness),
+            metalness=1 if "map_pm" in maps else number("pm", 0),
+            emission=(1, 1, 1) if "map_ke" in maps and not any(emission) else tuple(emission),
         )
 
     def with_textures(self, change: Callable[[Texture], Texture]) -> MtlEntry:
@@ -69,10 +83,6 @@ class MtlEntry:
 
     def lines(self, folder: Path, outputs: dict[Path, bytes]) -> list[str]:
         return [f"{text} {_place(folder, texture, outputs)}" if texture else text for text, texture in self.statements]
-
-
-def decoded(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data), "surrogateescape")
 
 
 def find_maps(path: Path, assets: Assets) -> None:
@@ -124,7 +134,9 @@ def _configured(texture: Texture, statement: str) -> Texture:
     (su, sv), (ou, ov) = setting("s", 1, 1), setting("o", 0, 0)
     moved = None if (su, sv, ou, ov) == (1, 1, 0, 0) else np.array([[su, 0, ou], [0, sv, 1 - sv - ov]])
     wrap = (CLAMP, CLAMP) if re.search(r"-clamp\s+on", statement) else texture.wrap
-    return replace(texture, role=role, transform=moved, wrap=wrap, strength=setting("bm", 1)[0])
+    return replace(
+        texture, role=role, purpose=_PURPOSES.get(keyword), transform=moved, wrap=wrap, strength=setting("bm", 1)[0]
+    )
 
 
 def _place(folder: Path, texture: Texture, outputs: dict[Path, bytes]) -> str:
@@ -147,7 +159,9 @@ def _place(folder: Path, texture: Texture, outputs: dict[Path, bytes]) -> str:
 
 
 def _numbers(words: list[str]) -> list[float]:
-    return [float(word) for word in words if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word)]
+    """Those of the words that are numbers. An exporter may have followed its locale, and written decimal commas."""
+    found = [float(word.replace(",", ".")) for word in words if _NUMBER.fullmatch(word)]
+    return [number for number in found if abs(number) < 1e15]
 
 
 def _is_bluish(image: EncodedImage) -> bool:

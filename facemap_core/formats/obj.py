@@ -15,16 +15,20 @@ from typing import BinaryIO
 import numpy as np
 
 from facemap_core.base.errors import InputError
+from facemap_core.base.limits import check_instance_count
 from facemap_core.formats.assets import Assets
-from facemap_core.formats.mtl import MtlEntry, decoded, find_maps, read_library
+from facemap_core.formats.mtl import MtlEntry, find_maps, read_library
+from facemap_core.formats.text import decoded, number_table
 from facemap_core.image.colour import to_linear, to_srgb
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.normals import with_normals
 from facemap_core.mesh.polygons import triangulate
-from facemap_core.mesh.types import Mesh, Model
+from facemap_core.mesh.types import Mesh, Model, check_triangle_count
 from facemap_core.mesh.weld import split_vertices, unique_rows, used_rows, weld
-from facemap_core.mesh.world import baked, instances
+from facemap_core.mesh.world import baked, instances, with_plain_uvs
+
+_WINDOWS_NAN = re.compile(r"(?i)-?(1\.#[a-z]+\d*|nan\(\w*\))")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class _Object:
 
 def read(data: bytes, assets: Assets) -> Model:
     text = decoded(data)
+    check_triangle_count(text.count("\nf "))
     text = re.sub(r"\\\r?\n", " ", text) if "\\" in text else text
     v: list[str] = []
     vt: list[str] = []
@@ -49,8 +54,8 @@ def read(data: bytes, assets: Assets) -> Model:
     tables = {"v": v, "vt": vt, "vn": vn}
     objects: dict[str, _Object] = defaultdict(_Object)
     # Some exporters name their objects with "g"; where there is an "o", a "g" is only a part of one.
-    naming = "o" if re.search(r"(?m)^\s*o[ \t]", text) else "g"
-    library: dict[str, MtlEntry] = {}
+    naming = "o" if re.search(r"(?m)^[ \t]*o[ \t]", text) else "g"
+    library_names: list[str] = []
     slots = {"": 0}
     current, slot = objects[assets.model.stem], 0
     for line in text.splitlines():
@@ -66,24 +71,33 @@ def read(data: bytes, assets: Assets) -> Model:
         elif keyword == "usemtl":
             slot = slots.setdefault(rest.strip(), len(slots))
         elif keyword == "mtllib":
-            for found in _libraries(rest, assets):
-                library |= read_library(found, assets)
+            library_names.append(rest)
+    check_instance_count(len(objects) + len(slots))
+    library: dict[str, MtlEntry] = {}
+    for found in _libraries(library_names, assets):
+        library |= read_library(found, assets)
     entries = {(entry := library.get(name, MtlEntry())).material(name): entry for name in slots}
-    arrays = _numbers(v, 3, optional=3), _numbers(vt, 2), _numbers(vn, 3)
-    meshes = [_mesh(name, item, arrays, list(entries)) for name, item in objects.items() if item.faces]
+    arrays = _numbers(v, 3, optional=3), _attributes(vt, 2), _attributes(vn, 3)
+    if arrays[0].shape[1] == 6 and arrays[0][:, 3:].max() > 2:
+        arrays[0][:, 3:] /= 255
+    materials = list(entries)
+    meshes = [_mesh(name, item, arrays, materials) for name, item in objects.items() if item.faces]
     return Model(tuple(meshes), ObjSource(entries))
 
 
 def find_companions(stream: BinaryIO, assets: Assets) -> None:
-    for names in re.findall(r"mtllib[ \t]([^\r\n]+)", decoded(stream.read())):
-        for found in _libraries(names, assets):
-            find_maps(found, assets)
+    for found in _libraries(re.findall(r"mtllib[ \t]([^\r\n]+)", decoded(stream.read())), assets):
+        find_maps(found, assets)
 
 
-def _libraries(names: str, assets: Assets) -> list[Path]:
-    """One name that holds spaces, or several."""
-    whole = assets.find(names)
-    return [whole] if whole else [found for name in names.split() if (found := assets.find(name))]
+def _libraries(statements: list[str], assets: Assets) -> list[Path]:
+    """Each statement has one name that holds spaces, or several. An OBJ and its MTL are often renamed together."""
+    found = []
+    for names in dict.fromkeys(statement.strip() for statement in statements):
+        found += [whole] if (whole := assets.find(names)) else list(filter(None, map(assets.find, names.split())))
+    if statements and not found and (namesake := assets.find(f"{assets.model.stem}.mtl")):
+        return [namesake]
+    return list(dict.fromkeys(found))
 
 
 def _numbers(lines: list[str], width: int, optional: int = 0) -> np.ndarray:
@@ -92,11 +106,15 @@ def _numbers(lines: list[str], width: int, optional: int = 0) -> np.ndarray:
         return np.zeros((0, width), np.float32)
     if optional and all(len(line.partition("#")[0].split()) >= width + optional for line in lines):
         width += optional
+    return number_table(lines, width)
+
+
+def _attributes(lines: list[str], width: int) -> np.ndarray:
+    """UVs or normals. A v may be left out, and Windows spells NaN, which degenerate faces get, in its own ways."""
     try:
-        return np.loadtxt(lines, np.float32, usecols=range(width), ndmin=2)
-    except ValueError as error:
-        cause = str(error).split(" at row")[0]
-        raise InputError(f"a vertex is malformed ({cause}); export it again, with decimal points") from None
+        return _numbers(lines, width)
+    except InputError:
+        return _numbers([_WINDOWS_NAN.sub("0", line).partition("#")[0] + " 0" * (width == 2) for line in lines], width)
 
 
 def _references(corners: list[str]) -> np.ndarray:
@@ -107,10 +125,11 @@ def _references(corners: list[str]) -> np.ndarray:
 
 
 def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: list[Material]) -> Mesh:
-    faces, written = np.array(item.faces), _references(item.corners)
-    index = np.where(written < 0, written + np.repeat(faces[:, 2:], faces[:, 0], axis=0), written - 1)
+    faces = np.array(item.faces)
     if faces[-1, 0] < 3:
         raise InputError("the file is cut short in the middle of a face; export or copy it again")
+    written = _references(item.corners)
+    index = np.where(written < 0, written + np.repeat(faces[:, 2:], faces[:, 0], axis=0), written - 1)
     if (index[:, 0] < 0).any() or (index < -1).any() or (index[:, 0] >= len(arrays[0])).any():
         raise InputError("a face uses a vertex that the file does not have; export it again")
     vertices, uvs, normals = arrays
@@ -122,12 +141,12 @@ def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: l
     if len(normals) and (rows[:, 2] >= 0).all():
         data["normal"] = unit(np.nan_to_num(normals[rows[:, 2]], posinf=0, neginf=0))
     if vertices.shape[1] == 6:
-        colours = vertices[rows[:, 0], 3:]
-        data["color0"] = to_linear(colours / 255 if vertices[:, 3:].max() > 2 else colours)
-    used, triangles = used_rows(index[corners, 0], len(vertices))
+        data["color0"] = to_linear(vertices[rows[:, 0], 3:].clip(0, 2))
+    low, high = index[:, 0].min(), index[:, 0].max()  # an object is mostly one run of the file's vertices
+    used, triangles = used_rows(index[corners, 0] - low, high - low + 1)
     kept, slots = used_rows(faces[polygon, 1], len(materials))
     mesh = Mesh(
-        vertices[used, :3],
+        vertices[used + low, :3],
         triangles,
         row[corners],
         corner_data=data,
@@ -141,6 +160,7 @@ def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: l
 def encode(model: Model, path: Path) -> dict[Path, bytes]:
     meshes = [baked(mesh, instance) for mesh, instance in instances(model)]
     known = model.document.entries if isinstance(model.document, ObjSource) else {}
+    meshes = meshes if known else list(map(with_plain_uvs, meshes))
     materials = list(dict.fromkeys(material for mesh in meshes for material in mesh.materials))
     names = dict(zip(materials, _distinct([material.name or "material" for material in materials]), strict=True))
     library = path.with_name(re.sub(r"\s", "_", path.stem) + ".mtl")

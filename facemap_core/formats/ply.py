@@ -1,4 +1,4 @@
-"""PLY meshes. The format holds one object with at most one texture."""
+"""PLY meshes. The format holds one object, and we write at most one texture."""
 
 from __future__ import annotations
 
@@ -10,66 +10,95 @@ import numpy as np
 
 from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import Assets, place_image
-from facemap_core.formats.ply_elements import LONGEST_HEADER, Header, read_columns
+from facemap_core.formats.ply_elements import LONGEST_HEADER, Column, Header, read_columns
 from facemap_core.image.colour import to_bytes, to_linear, to_srgb
 from facemap_core.mesh.geometry import unit
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.normals import with_normals
-from facemap_core.mesh.polygons import triangulate
-from facemap_core.mesh.types import Mesh, Model
+from facemap_core.mesh.polygons import strip_triangles, triangulate
+from facemap_core.mesh.types import Mesh, Model, check_triangle_count
 from facemap_core.mesh.weld import split_vertices, unique_rows, weld
-from facemap_core.mesh.world import baked, instances
+from facemap_core.mesh.world import baked, instances, with_plain_uvs
 
 _CHANNELS = ("red", "green", "blue", "alpha")
+_COLOUR_NAMES = (_CHANNELS, tuple("rgba"), ("diffuse_red", "diffuse_green", "diffuse_blue"))
 _NORMAL = ("nx", "ny", "nz")
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
 def read(data: bytes, assets: Assets) -> Model:
     header = Header.of(data)
-    if "face" not in header.elements or not header.elements["face"].rows:
+    if not header.has_faces:
         raise InputError("it holds no faces; give a surface mesh, not a point cloud")
+    check_triangle_count(header.rows("face"))
     elements = read_columns(header, data)
+    lists = elements["face"] if header.rows("face") else _faces_of_strips(elements["tristrips"])
     vertex, face = (
-        {name: c.values for name, c in elements[kind].items() if c.sizes is None} for kind in ("vertex", "face")
+        {name: c.values for name, c in one.items() if c.sizes is None} for one in (elements["vertex"], lists)
     )
-    lists = elements["face"]
-    index, sizes = lists["vertex_indices" if "vertex_indices" in lists else "vertex_index"]
-    index, sizes = index.astype(np.int64), np.asarray(sizes, np.int64)
-    points = np.column_stack([vertex.pop(axis) for axis in "xyz"])
-    corners, _ = triangulate(points[index], sizes)
+    index, sizes = _vertex_lists(lists)
+    points = np.column_stack([vertex.pop(axis) for axis in "xyz"]).astype(np.float32)
+    if index.min(initial=0) < 0 or index.max(initial=0) >= len(points):
+        raise InputError("a face uses a vertex that the file does not have; export it again")
+    corners, polygon = triangulate(points[index], sizes)
     triangles, attributes = index[corners], _take_attributes(vertex)
     rows, per_corner = triangles, {}
-    if "texcoord" in lists:
+    if "texcoord" in lists and len(lists["texcoord"].values):
         per_corner["uv0"] = lists["texcoord"].values.reshape(-1, 2) * (1, -1) + (0, 1)
     if "color0" not in attributes and "red" in face:
         per_corner["color0"] = np.repeat(_take_attributes(face)["color0"], sizes, axis=0)
+    if any(len(values) != len(index) for values in per_corner.values()):
+        raise InputError("some of its faces lack UVs; export it again")
     if per_corner:
         first, row = unique_rows(index, *per_corner.values())
         attributes = {name: values[index[first]] for name, values in attributes.items()}
         attributes |= {name: values[first] for name, values in per_corner.items()}
         rows = row[corners]
-    image = assets.image(_texture_file(data, assets))
+    materials = tuple(_material(name, assets) for name in _texture_names(data)) or (Material(),)
+    slots = face.get("texnumber", np.zeros(len(sizes)))[polygon].clip(0, len(materials) - 1).astype(np.int32)
     mesh = Mesh(
         points,
         triangles,
         rows,
         point_data=vertex,
         corner_data=attributes,
-        materials=(Material(colour_texture=Texture(image) if image else None),),
+        face_data={"material": slots} if len(materials) > 1 else {},
+        materials=materials,
         name=assets.model.stem,
     )
-    return Model((with_normals(weld(mesh)),))
+    return Model((with_normals(weld(mesh)),) if len(triangles) else ())
 
 
 def find_companions(stream: BinaryIO, assets: Assets) -> None:
-    _texture_file(stream.read(LONGEST_HEADER), assets)
+    for name in _texture_names(stream.read(LONGEST_HEADER)):
+        assets.find(name)
 
 
-def _texture_file(data: bytes, assets: Assets) -> Path | None:
+def _texture_names(data: bytes) -> list[str]:
     header = data[: Header.of(data).length].decode(errors="surrogateescape")
-    named = re.search(r"(?im)^comment\s+texturefile\s+(.+)$", header)
-    return assets.find(named[1]) if named else None
+    return re.findall(r"(?i)comment[ \t]+texturefile[ \t]+([^\r\n]+)", header)
+
+
+def _material(name: str, assets: Assets) -> Material:
+    image = assets.image(assets.find(name))
+    return Material(colour_texture=Texture(image)) if image else Material(missing=(name,))
+
+
+def _vertex_lists(columns: dict[str, Column]) -> tuple[np.ndarray, np.ndarray]:
+    index, sizes = columns["vertex_indices" if "vertex_indices" in columns else "vertex_index"]
+    return index.astype(np.int64), np.asarray(sizes, np.int64)
+
+
+def _faces_of_strips(columns: dict[str, Column]) -> dict[str, Column]:
+    """A strip ends with its row, or at a -1. Triangles that repeat a vertex only join strips."""
+    index, sizes = _vertex_lists(columns)
+    index = np.insert(np.where(index == 2**32 - 1, -1, index), np.cumsum(sizes) - sizes, -1)
+    check_triangle_count(len(index) - 3 * int((index < 0).sum()))
+    faces = index[strip_triangles(len(index))]
+    ends = np.maximum.accumulate(np.where(index < 0, np.arange(len(index)), 0))[: len(faces)]
+    faces[ends % 2 == 0] = faces[ends % 2 == 0, ::-1]  # these strips start on an odd place
+    faces = faces[(faces >= 0).all(axis=1) & (faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    return {"vertex_indices": Column(faces.ravel(), np.full(len(faces), 3))}
 
 
 def _take_attributes(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -83,9 +112,12 @@ def _take_attributes(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         attributes["normal"] = unit(normals)
     for number, names in enumerate([names for names in _UV_NAMES if set(names) <= set(columns)]):
         attributes[f"uv{number}"] = take(names) * (1, -1) + (0, 1)
-    if set(_CHANNELS[:3]) <= set(columns):
-        colours = take(_CHANNELS)
-        colours = colours / (1 if colours.dtype.kind == "f" else np.iinfo(colours.dtype).max)
+    if channels := next((names for names in _COLOUR_NAMES if set(names[:3]) <= set(columns)), None):
+        colours = np.nan_to_num(take(channels))
+        # Some exporters keep the levels of a byte in a wider type.
+        top = colours.max(initial=0)
+        scale = 1 if colours.dtype.kind == "f" and top <= 2 else 65535 if top > 255 or colours.dtype == "u2" else 255
+        colours = (colours / scale).clip(0, 2)
         attributes["color0"] = np.c_[to_linear(colours[:, :3]), colours[:, 3:]]
     return attributes
 
@@ -95,7 +127,7 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
 
     parts, faces, start = [], [], 0
     for mesh, instance in instances(model):
-        columns, triangles = _vertex_columns(with_normals(baked(mesh, instance)))
+        columns, triangles = _vertex_columns(with_normals(with_plain_uvs(baked(mesh, instance))))
         parts.append(columns)
         faces.append(triangles + start)
         start += len(columns["x"])

@@ -8,10 +8,13 @@ from functools import cache
 
 from facemap_core.formats.gltf import retexture as gltf
 from facemap_core.formats.gltf.model import GltfSource
+from facemap_core.formats.gltf.packing import Packer
 from facemap_core.formats.mtl import MtlEntry
 from facemap_core.formats.obj import ObjSource
-from facemap_core.image.encoded import EncodedImage
+from facemap_core.image.encoded import KTX2, EncodedImage
+from facemap_core.image.texels import in_common_format
 from facemap_core.mesh.material import Material, Texture
+from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Model
 
 
@@ -25,6 +28,23 @@ def with_images(model: Model, images: Mapping[EncodedImage, EncodedImage]) -> Mo
     if isinstance(model.document, GltfSource):
         model = replace(model, document=gltf.with_images(model.document, images))
     return _changed(model, lambda old: old.with_textures(swapped), lambda _, entry: entry.with_textures(swapped))
+
+
+def without_ktx2(model: Model) -> Model:
+    """The model with PNG in place of KTX2, which only glTF's readers take."""
+    textures = [texture for mesh in model.meshes for material in mesh.materials for texture in material.textures]
+    packed = {texture.image for texture in textures if texture.image.data.startswith(KTX2)}
+    if not packed:
+        return model
+    return with_images(model, {image: in_common_format(image, True, ()) for image in packed})
+
+
+def packed_for_gltf(model: Model) -> Model:
+    """A model from an OBJ with the very maps that a glTF file of it would hold."""
+    if not isinstance(model.document, ObjSource):
+        return model
+    model = replace(model, meshes=tuple(map(one_tile_each, model.meshes)), document=None)
+    return _changed(model, Packer().packed, lambda _, entry: entry)
 
 
 def with_normal_maps(model: Model, maps: Mapping[Material, Texture]) -> Model:

@@ -10,7 +10,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from facemap_core.base.errors import InputError
 from facemap_core.formats import ply_elements
-from facemap_core.formats.ply_elements import CUT_SHORT, TYPES
+from facemap_core.formats.ply_elements import CUT_SHORT, number_type
 from facemap_core.mesh.gaussians import OPACITY, ROTATION, SCALE, Gaussians, check_splat_count
 
 _SHAPE = ("x", "y", "z", "scale_0", "scale_1", "scale_2", "rot_0", "rot_1", "rot_2", "rot_3", "opacity")
@@ -20,15 +20,13 @@ _NO_SIZE = -30.0  # the logarithm of a scale of zero
 class Header(ply_elements.Header):
     @property
     def splat_count(self) -> int:
-        return self.elements["vertex"].rows if "vertex" in self.elements else 0
+        return self.rows("vertex")
 
     def record(self, element: str) -> np.dtype:
         kinds = self.elements[element].properties
-        try:
-            record = np.dtype([(name, TYPES.get(kind, kind)) for name, kind in kinds.items()])
-        except (TypeError, ValueError, SyntaxError):
-            raise InputError(f"its {element} element is not made of plain numbers; export it as a 3DGS PLY") from None
-        return record.newbyteorder(self.byte_order)
+        if any(kind.startswith("list") for kind in kinds.values()):
+            raise InputError(f"its {element} element is not made of plain numbers; export it as a 3DGS PLY")
+        return np.dtype([(name, number_type(kind)) for name, kind in kinds.items()]).newbyteorder(self.byte_order)
 
     def sizes(self) -> dict[str, int]:
         """The bytes of each element that has any."""

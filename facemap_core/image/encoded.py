@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from facemap_core.base.codecs import MissingCodecError
 from facemap_core.base.errors import InputError
 
+KTX2 = b"\xabKTX 20"
 _PREVIEW_SIZE = 1024
 
 
@@ -24,7 +28,12 @@ class EncodedImage:
         """None when the bytes are no image that we know."""
         from facemap_core.image.codec import mime_type
 
-        return mime_type(self.data)
+        return mime_type(self)
+
+    @property
+    def stem(self) -> str:
+        """The name without a picture's suffix. Other dots stay."""
+        return re.sub(r"(?i)\.(png|jpe?g|webp|bmp|tiff?|tga|exr|ktx2|hei[cf]|avif|dds|psd|gif)$", "", self.name)
 
     def pixels(self, largest: int | None = None) -> np.ndarray:
         """8-bit RGBA, reduced by a whole factor to at most `largest` on a side."""
@@ -37,5 +46,8 @@ class EncodedImage:
         """Small 8-bit RGBA for analysis, which goes on without the texture (None) when it cannot be decoded."""
         try:
             return self.pixels(_PREVIEW_SIZE)
+        except MissingCodecError as error:
+            logging.getLogger("facemap3d").warning(error)
+            return None
         except InputError:
             return None

@@ -3,21 +3,44 @@
 from __future__ import annotations
 
 import io
+import threading
+from contextlib import redirect_stdout
 
 import numpy as np
 
+from facemap_core.base.limits import check_file_size, check_pixel_count
+
 MAGIC = b"v/1\x01"
+_QUIET = threading.Lock()
+
+
+def exr_size(data: bytes) -> tuple[int, int]:
+    """Width and height, once the header is known to be within the limits."""
+    import OpenEXR
+
+    sizes, values = [], 0
+    for part in OpenEXR.File(io.BytesIO(data), header_only=True).parts:
+        low, high = part.header["dataWindow"]
+        sizes.append((int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1))
+        check_pixel_count(*sizes[-1])
+        values += sizes[-1][0] * sizes[-1][1] * len(part.header["channels"])
+    check_file_size(4 * values, "unpacked, it")
+    return sizes[0]
 
 
 def decode_exr(data: bytes) -> np.ndarray:
-    """Grey, RGB or RGBA as (H, W, C), in the file's own float type."""
+    """Grey, RGB or RGBA as (H, W, C), in the file's own float type. Of a render's layers, the combined one."""
     import OpenEXR
 
-    try:
+    exr_size(data)
+    with _QUIET, redirect_stdout(io.StringIO()):  # the library prints what it finds wrong
         channels = OpenEXR.File(io.BytesIO(data), separate_channels=True).channels()
-    except RuntimeError as error:
-        raise ValueError(str(error)) from None
-    names = [name for name in "RGBA" if name in channels] if "G" in channels else list(channels)[:1]
+    layers = [name[:-1] for name in channels if name[-1] == "R" and {name[:-1] + c for c in "GB"} <= set(channels)]
+    if layers:
+        layer = min(layers, key=lambda name: (name != "", "combined" not in name.lower()))
+        names = [layer + channel for channel in "RGBA" if layer + channel in channels]
+    else:
+        names = ["Y" if "Y" in channels else min(channels)]
     values = np.dstack([channels[name].pixels for name in names])
     return np.nan_to_num(values if values.dtype.kind == "f" else values.astype(np.float32), posinf=65504, neginf=0)
 

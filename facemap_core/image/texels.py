@@ -5,18 +5,19 @@ Integer colour is sRGB, and float colour is linear light.
 
 from __future__ import annotations
 
-import io
 from functools import cache
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from facemap_core.base.codecs import codec
 from facemap_core.base.errors import InputError
-from facemap_core.image.codec import UNREADABLE, undecodable
+from facemap_core.image.codec import decoding_texture, open_picture, picture_size
 from facemap_core.image.colour import to_linear, to_srgb
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.exr import decode_exr, encode_exr
+from facemap_core.image.profiles import in_srgb, srgb_transform, without_ink
 
 LARGEST_SIDE = 8192
 _LEVELS = 65535
@@ -24,37 +25,58 @@ _LEVELS = 65535
 
 def image_size(image: EncodedImage) -> tuple[int, int]:
     """Width and height."""
-    try:
-        if image.mime == "image/x-exr":
-            height, width, _ = decode_exr(image.data).shape
-        else:
-            width, height = Image.open(io.BytesIO(image.data)).size
-    except UNREADABLE:
-        raise undecodable(image) from None
+    with decoding_texture(image):
+        width, height = picture_size(image.data)
     if max(width, height) > LARGEST_SIDE:
         raise InputError(f"the texture {image.name} is {width} × {height}; reduce it to at most {LARGEST_SIDE} a side")
     return width, height
 
 
 def decode_texels(image: EncodedImage) -> np.ndarray:
-    try:
+    """As renderers do, this ignores EXIF and ICC, but for CMYK and HEIC, which mean nothing without their profile."""
+    with decoding_texture(image):
         if image.mime == "image/x-exr":
             return decode_exr(image.data)
-        picture = Image.open(io.BytesIO(image.data))
-        if _is_deep(image, picture):
-            picture.load()  # fails quietly on a damaged file, where OpenCV would print
-            return _swap_red_and_blue(cv2.imdecode(np.frombuffer(image.data, np.uint8), cv2.IMREAD_UNCHANGED))
-        mode = "RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB"
-        return np.atleast_3d(np.array(picture if picture.mode == mode else picture.convert(mode)))
-    except UNREADABLE:
-        raise undecodable(image) from None
+        picture = without_ink(open_picture(image.data))
+        texels = stored_texels(picture, image.data)
+        if image.mime == "image/heic" and texels.shape[2] > 2 and (transform := srgb_transform(picture)):
+            texels[..., :3] = in_srgb(texels[..., :3], transform)
+        return texels
 
 
-def _is_deep(image: EncodedImage, picture: Image.Image) -> bool:
-    """Pillow would cut colour of more than 8 bits down."""
-    if picture.format == "TIFF":
-        return max(picture.tag_v2.get(258, (8,))) > 8  # type: ignore[attr-defined]  # BitsPerSample
-    return picture.format == "PNG" and image.data[24] == 16
+def stored_texels(picture: Image.Image, data: bytes) -> np.ndarray:
+    """The pixels of an open file. Pillow would cut colour of more than 8 bits down, so others decode that."""
+    if picture.format == "HEIF" and picture.info["bit_depth"] > 8:
+        return np.atleast_3d(np.array(codec("pi_heif", "a HEIC picture").open_heif(data, convert_hdr_to_8bit=False)))
+    bits = np.max(picture.getexif().get(258, 8)) if picture.format == "TIFF" else picture.format == "PNG" and data[24]
+    if bits > 8:
+        picture.load()  # fails quietly on a damaged file, where OpenCV would print
+        return decoded_by_opencv(data)
+    mode = "RGBA" if picture.has_transparency_data else "L" if picture.mode in ("1", "L") else "RGB"
+    if picture.mode.startswith("I"):
+        return np.atleast_3d(np.array(picture).astype(np.uint16))
+    return np.atleast_3d(np.array(picture if picture.mode == mode else picture.convert(mode)))
+
+
+def decoded_by_opencv(data: bytes) -> np.ndarray:
+    try:
+        texels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        texels = None
+    if texels is None or texels.dtype.char not in "BHf" or np.atleast_3d(texels).shape[2] not in (1, 3, 4):
+        raise ValueError("no grey or colour picture of a known depth")
+    return _swap_red_and_blue(np.nan_to_num(texels, posinf=65504, neginf=0) if texels.dtype.kind == "f" else texels)
+
+
+def in_common_format(image: EncodedImage, is_colour: bool, kinds: tuple[str, ...]) -> EncodedImage:
+    """The image itself if it is of one of these `kinds` and not CMYK, and otherwise as a PNG."""
+    with decoding_texture(image):
+        if image.mime in kinds and open_picture(image.data).mode != "CMYK":
+            return image
+    texels = decode_texels(image)
+    if texels.dtype.kind == "f":
+        texels = with_depth(texels, is_colour, np.uint16)
+    return EncodedImage(f"{image.stem}.png", encode_texels(texels)[0])
 
 
 def encode_texels(texels: np.ndarray) -> tuple[bytes, str]:

@@ -11,6 +11,7 @@ import numpy as np
 from facemap_core.image.encoded import EncodedImage
 
 Role = Literal["colour", "normal", "data"]
+Purpose = Literal["opacity", "emission", "roughness", "metalness", "roughness and metalness"]
 REPEAT, CLAMP, MIRROR = range(3)
 FIRST_TILE = 1001
 
@@ -25,6 +26,7 @@ class Texture:
     strength: float = 1.0  # of a normal map: scales its x and y
     movable: bool = True  # false when the material relies on the UVs as they are, as when it scrolls them
     tiles: dict[int, EncodedImage] = field(default_factory=dict)  # by UDIM number; `image` is the first of them
+    purpose: Purpose | None = None  # of one of the other textures, where a writer of another format can use it
 
     def address(self, uv: np.ndarray) -> np.ndarray:
         return uv if self.transform is None else uv @ self.transform[:, :2].T + self.transform[:, 2]
@@ -40,6 +42,9 @@ class Material:
     alpha_cutoff: float = 0.5
     other_textures: tuple[Texture, ...] = ()  # roughness, occlusion, emission and the like
     missing: tuple[str, ...] = ()  # the images that it names but that could not be had
+    roughness: float = 0.6  # these three scale their maps; they are known only for a material from an MTL
+    metalness: float = 0.0
+    emission: tuple[float, ...] = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
         if self.normal_texture and self.normal_texture.role != "normal":
@@ -48,6 +53,9 @@ class Material:
     @property
     def textures(self) -> list[Texture]:
         return [texture for texture in (self.colour_texture, self.normal_texture, *self.other_textures) if texture]
+
+    def map_for(self, purpose: Purpose) -> Texture | None:
+        return next((texture for texture in self.other_textures if texture.purpose == purpose), None)
 
     def with_textures(self, change: Callable[[Texture], Texture | None]) -> Material:
         """The material with every texture put through `change`, which drops one by giving None."""

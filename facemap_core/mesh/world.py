@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from facemap_core.mesh.corners import corner_values, with_corner_values
 from facemap_core.mesh.geometry import areas, bounding_sphere, islands, normal_matrix, transform, turn, unit
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.normals import with_normals
@@ -155,6 +156,20 @@ def rgba_colours(mesh: Mesh) -> np.ndarray:
     if (own := mesh.corner_data.get("color0")) is not None:
         colours[:, : own.shape[1]] = own
     return colours
+
+
+def with_plain_uvs(mesh: Mesh) -> Mesh:
+    """For formats that have one set of UVs and no texture transforms. Quantised glTF always has a transform."""
+    if "uv0" not in mesh.corner_data or not any(material.textures for material in mesh.materials):
+        return mesh
+    uvs = corner_values(mesh, "uv0", np.arange(len(mesh.triangles)))
+    moved = False
+    for slot, material in enumerate(mesh.materials):
+        for texture in material.textures[:1]:
+            if texture.uv in mesh.corner_data and (texture.uv != "uv0" or texture.transform is not None):
+                faces, moved = np.flatnonzero(mesh.face_materials == slot), True
+                uvs[faces] = texture.address(corner_values(mesh, texture.uv, faces)[..., :2])
+    return with_corner_values(mesh, "uv0", np.arange(len(uvs)), uvs) if moved else mesh
 
 
 def _with_colour_uvs(mesh: Mesh) -> Mesh:

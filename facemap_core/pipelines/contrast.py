@@ -34,7 +34,7 @@ Picture = PathLike | bytes | np.ndarray
 """A file, the bytes of one, or sRGB pixels of 8 bits, 16 bits or floats from 0 to 1."""
 
 _OUTPUTS = (".csv", ".json", ".html")
-_LISTED = (*PICTURE_SUFFIXES, ".avif", ".heic", ".heif", ".exr", ".dng")  # an unreadable kind is reported, not skipped
+_LISTED = (*PICTURE_SUFFIXES, ".dng")  # an unreadable kind is reported, not skipped
 _MOST_THREADS = 8  # each holds a decoded picture
 
 
@@ -117,6 +117,8 @@ class _Meter:
             found = components(lightness, masks)
             values: dict[str, Any] = {key: one.value for key, one in found.items()} | baselines(lightness, masks.face)
             reading = Reading(name, number, **values, crop=crop.document(), notes=list(placement.notes))
+            if photo.was_linear:
+                reading.notes.append("linear light was shown through the plain sRGB curve, clipped at 1")
             if "micro" in found and self.settings.skin_mask is None and has_fringe(found["micro"].map, masks.skin):
                 reading.notes.append("hair may cover the forehead and raise the values")
             faces.append((reading, face_pictures(crop.colours(photo), masks, found) if self.illustrated else {}))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,8 +16,8 @@ from facemap_core.base.files import PathLike, check_output, read_bytes, write_fi
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, span
 from facemap_core.formats.files import MODEL_SUFFIXES, encode
-from facemap_core.formats.retexture import with_images
-from facemap_core.image.codec import PICTURE_SUFFIXES, encode_picture
+from facemap_core.formats.retexture import packed_for_gltf, with_images
+from facemap_core.image.codec import WRITTEN_SUFFIXES, encode_picture
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels, encode_texels, image_size, with_depth
 from facemap_core.mesh.tiles import one_tile_each
@@ -88,6 +87,8 @@ def texture(
         _check_outputs(output, [*MODEL_SUFFIXES[:4], *alone], picture, subject.files)
         suffix = output.suffix.lower() if output else ""
         with subject.named_in_errors(), ThreadPoolExecutor(1) as reader:
+            if settings.max_bytes and suffix in (".glb", ".gltf"):
+                subject.model = packed_for_gltf(subject.model)  # so that the budget counts what is written
             meshes = [one_tile_each(mesh) for mesh in subject.model.meshes]
             layouts = find_layouts(meshes)
             sides = {image: max(image_size(image)) for layout in layouts for image in layout.images}
@@ -118,7 +119,7 @@ def texture(
 
 
 def _check_outputs(output: Path | None, suffixes: list[str], picture: Path | None, sources: tuple[Path, ...]) -> None:
-    for path, allowed in ((output, suffixes), (picture, PICTURE_SUFFIXES)):
+    for path, allowed in ((output, suffixes), (picture, WRITTEN_SUFFIXES)):
         if path:
             check_output(path, sources, allowed)
     if output and picture and output.resolve() == picture.resolve():
@@ -211,8 +212,7 @@ def _within_bytes(
 
 
 def _named(old: EncodedImage, tag: str, data: bytes, suffix: str) -> EncodedImage:
-    stem = re.sub(r"(?i)\.(png|jpe?g|webp|bmp|tiff?|tga|exr)$", "", old.name)
-    return EncodedImage(f"{stem}_{tag}{suffix}", data)
+    return EncodedImage(f"{old.stem}_{tag}{suffix}", data)
 
 
 def _files(result: Textured, output: Path | None, picture: Path | None) -> dict[Path, bytes]:

@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image
 
 from facemap_core.base.errors import InputError
 from facemap_core.image import exr
-from facemap_core.image.codec import UNREADABLE
+from facemap_core.image.codec import decoding, open_picture
 from facemap_core.image.colour import to_linear
+from facemap_core.image.profiles import Transform, in_srgb, srgb_transform, without_ink
+from facemap_core.image.texels import decoded_by_opencv, stored_texels, with_depth
 
 _LUMINANCE = np.array([[0.2126, 0.7152, 0.0722]], np.float32)
 _LINEAR = {kind: to_linear(np.linspace(0, 1, 256**size)).astype(np.float32) for kind, size in (("B", 1), ("H", 2))}
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # EXIF orientation -> OpenCV's flip; from 5 on, after a transpose
-_PROBE = (np.indices((16, 16, 16)).T.reshape(64, 64, 3) * 17).astype(np.uint8)
-_LINEAR_FILE = "a float file holds light before any view transform; save it as displayed, as 16-bit PNG"
-_DAMAGED = "the picture is damaged or of an unknown kind; save it again as PNG, JPEG or TIFF"
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
     pixels: np.ndarray  # (H, W, 3) RGB of 8 or 16 bits
-    profile: ImageCms.ImageCmsTransform | None = None  # to sRGB, unless the pixels are that already
+    profile: Transform | None = None  # to sRGB, unless the pixels are that already
+    was_linear: bool = False  # the file held light, before any view transform
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> Photo:
@@ -41,22 +40,22 @@ class Photo:
 
     @classmethod
     def decode(cls, data: bytes) -> Photo:
-        if data.startswith(exr.MAGIC):
-            raise InputError(_LINEAR_FILE)
-        try:
-            image: Image.Image = Image.open(io.BytesIO(data))
-            if image.mode == "F":
-                raise InputError(_LINEAR_FILE)
-            profile = _profile(image)
-            if image.mode == "CMYK" and profile:
-                image, profile = ImageCms.applyTransform(image, profile) or image, None
-            return cls(cls.of(_pixels(image, data)).pixels, profile)
-        except Image.DecompressionBombError:
-            raise InputError("the picture has more than 178 megapixels; crop it") from None
-        except InputError:
-            raise
-        except (*UNREADABLE, cv2.error):
-            raise InputError(_DAMAGED) from None
+        with decoding():
+            if data.startswith(exr.MAGIC):
+                return cls._of_light(exr.decode_exr(data))
+            image = open_picture(data)
+            orientation = None if image.format == "TIFF" else _orientation(image)  # both libraries turn a TIFF
+            image = without_ink(image)
+            # OpenCV hands over a JPEG in half the time.
+            pixels = decoded_by_opencv(data) if image.format in ("JPEG", "MPO") else stored_texels(image, data)
+            if pixels.dtype.kind == "f":
+                return cls._of_light(pixels)
+            return cls(cls.of(_upright(pixels, orientation)).pixels, srgb_transform(image))
+
+    @classmethod
+    def _of_light(cls, light: np.ndarray) -> Photo:
+        """Through the plain sRGB curve. Such files hold colour times alpha, so they are over black already."""
+        return replace(cls.of(with_depth(light[..., :3].astype(np.float32), True, np.uint16)), was_linear=True)
 
     @cached_property
     def preview(self) -> np.ndarray:
@@ -68,18 +67,7 @@ class Photo:
 
     def srgb(self, part: np.ndarray) -> np.ndarray:
         """A part of the pixels in sRGB, at the same depth."""
-        if self.profile is None:
-            return part
-        if part.dtype == np.uint8:
-            source = part[..., 0] if self.profile.input_mode == "L" else part
-            return np.asarray(self.profile.apply(Image.fromarray(np.ascontiguousarray(source))))
-        # Pillow converts only 8 bits, so the rest is interpolated along each channel.
-        exact = part / np.float32(257)
-        below = np.minimum(exact, 254).astype(np.uint8)
-        base = self.srgb(below).astype(np.float32)
-        steps = [self.srgb(below + step) - base for step in np.eye(3, dtype=np.uint8)]
-        value = base + sum(step * (exact - below)[..., [channel]] for channel, step in enumerate(steps))
-        return np.clip(value * 257 + 0.5, 0, 65535).astype(np.uint16)
+        return part if self.profile is None else in_srgb(part, self.profile)
 
 
 def lightness(srgb: np.ndarray) -> np.ndarray:
@@ -90,20 +78,11 @@ def lightness(srgb: np.ndarray) -> np.ndarray:
     return np.multiply(luminance, np.float32(24389 / 2700), out=result, where=luminance <= 216 / 24389)
 
 
-def _pixels(image: Image.Image, data: bytes) -> np.ndarray:
-    """Pillow drops the low byte of 16-bit colour, and OpenCV hands over a JPEG in half the time."""
-    tiff = image.format == "TIFF"
-    deep = data[24] == 16 if image.format == "PNG" else tiff and np.max(image.getexif().get(258, 8)) > 8
-    if deep or (image.format in ("JPEG", "MPO") and image.mode != "CMYK"):
-        if image.format == "PNG":
-            image.load()  # finds damage without libpng's complaints on standard error
-        if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
-            raise InputError(_DAMAGED)
-        if pixels.ndim == 3:
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
-    else:
-        pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-    orientation = 1 if tiff else image.getexif().get(ExifTags.Base.Orientation)  # both libraries turn a TIFF
+def _orientation(image: Image.Image) -> int | None:
+    return image.getexif().get(ExifTags.Base.Orientation)
+
+
+def _upright(pixels: np.ndarray, orientation: int | None) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         pixels = cv2.transpose(pixels)
     return cv2.flip(pixels, _FLIPS[orientation]) if orientation in _FLIPS else pixels
@@ -116,19 +95,3 @@ def _rgb(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[2] in (2, 4) and pixels[..., -1].min() < opaque:
         colour = (colour * (pixels[..., -1:] / np.float32(opaque)) + 0.5).astype(pixels.dtype)
     return np.ascontiguousarray(colour)
-
-
-def _profile(image: Image.Image) -> ImageCms.ImageCmsTransform | None:
-    if not (data := image.info.get("icc_profile")):
-        return None
-    try:
-        profile = ImageCms.ImageCmsProfile(io.BytesIO(data))
-        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(profile.profile.xcolor_space, "RGB")
-        if (mode == "CMYK") != (image.mode == "CMYK") or (mode == "L" and image.mode.startswith("RGB")):
-            return None  # left over from before a conversion; viewers ignore it too
-        intent = ImageCms.Intent.RELATIVE_COLORIMETRIC
-        transform = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), mode, "RGB", intent)
-    except (OSError, ImageCms.PyCMSError):
-        raise InputError("its colour profile is damaged; save the picture again as sRGB") from None
-    is_srgb = mode == "RGB" and cv2.absdiff(np.asarray(transform.apply(Image.fromarray(_PROBE))), _PROBE).max() <= 1
-    return None if is_srgb else transform

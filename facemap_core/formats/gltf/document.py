@@ -6,33 +6,26 @@ edit frees are used again instead.
 
 from __future__ import annotations
 
-import base64
 import copy
 import io
 import json
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
-from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import Assets, place_image
+from facemap_core.formats.gltf.buffers import data_uri, read_tree, read_views
+from facemap_core.formats.gltf.schema import DTYPES, INSTANCING, WIDTHS, Json
 from facemap_core.image.encoded import EncodedImage
-from facemap_core.mesh.types import MOST_TRIANGLES
-
-Json = dict[str, Any]
 
 VERTICES, INDICES = 34962, 34963
-_DTYPES = {5120: "i1", 5121: "u1", 5122: "i2", 5123: "u2", 5125: "u4", 5126: "f4"}
-_COMPONENT_TYPES = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}
-_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-_TYPES = {width: name for name, width in _WIDTHS.items()}
-_BUFFER_SUFFIXES = {".bin", ".glbin", ".glbuf", ""}  # a link may lead to a store that names files by hash
-_COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
+_COMPONENT_TYPES = {np.dtype(dtype): code for code, dtype in DTYPES.items()}
+_TYPES = {width: name for name, width in WIDTHS.items() if name != "MAT2"}
 
 
 @dataclass
@@ -48,27 +41,23 @@ class Document:
     def parse(cls, data: bytes, assets: Assets) -> Document:
         """Read .gltf or .glb bytes."""
         stream = io.BytesIO(data)
-        tree = read_tree(stream)
+        document = cls(tree := read_tree(stream))
         blob = memoryview(data)[stream.tell() + 8 :] if data.startswith(b"glTF") else None
-        if not str(tree["asset"]["version"]).startswith("2"):
-            raise InputError("this is glTF 1; convert it to glTF 2")
-        for name in set(_COMPRESSIONS) & set(tree.get("extensionsUsed", ())):
-            raise InputError(f"its geometry is compressed with {name}; export it without compression")
-        buffers = [_read_buffer(buffer, blob, assets) for buffer in tree.get("buffers", [])]
-        document = cls(tree)
-        for view in document.listed("bufferViews"):
-            start = view.get("byteOffset", 0)
-            document.views.append(bytes(buffers[view["buffer"]][start : start + view["byteLength"]]))
-            if len(document.views[-1]) != view["byteLength"]:
-                raise InputError("the file is cut short; export or copy it again")
+        document.views = read_views(tree, blob, assets)
         for index, image in enumerate(document.listed("images")):
             uri = image.get("uri", "data:")
             if not uri.startswith("data:") and (found := assets.image(assets.find(uri))):
-                document.outside_images[index] = found
+                document.outside_images[index] = replace(found)  # images are told apart by identity
         return document
 
     def copy(self) -> Document:
         return Document(copy.deepcopy(self.tree), list(self.views), dict(self.outside_images), images=dict(self.images))
+
+    def retire(self, *extensions: str) -> None:
+        """Stop declaring extensions that nothing uses any more."""
+        for kind in ("extensionsUsed", "extensionsRequired"):
+            if names := [name for name in self.tree.pop(kind, []) if name not in extensions]:
+                self.tree[kind] = names
 
     def listed(self, kind: str) -> list[Json]:
         return self.tree.get(kind, [])
@@ -102,21 +91,17 @@ class Document:
         if "bufferView" in image:
             return EncodedImage(name, self.views[image["bufferView"]])
         if image.get("uri", "").startswith("data:"):
-            return EncodedImage(name, _data_uri(image["uri"]))
+            return EncodedImage(name, data_uri(image["uri"]))
         return self.outside_images.get(index)
 
     def read(self, index: int) -> np.ndarray:
         """An accessor as (count, width). Normalised integers become floats."""
         accessor = self.tree["accessors"][index]
-        kind, count, width = accessor["componentType"], accessor["count"], _WIDTHS[accessor["type"]]
-        if count > 3 * MOST_TRIANGLES:
-            raise InputError(
-                f"an accessor has {count:,} rows, past the limit of {3 * MOST_TRIANGLES:,}; split the model"
-            )
+        kind, count, width = accessor["componentType"], accessor["count"], WIDTHS[accessor["type"]]
         if "bufferView" in accessor:
             rows = self._rows(accessor, kind, count, width)
         else:
-            rows = np.zeros((count, width), _DTYPES[kind])
+            rows = np.zeros((count, width), DTYPES[kind])
         if sparse := accessor.get("sparse"):
             where = self._rows(sparse["indices"], sparse["indices"]["componentType"], sparse["count"], 1)
             rows[where[:, 0]] = self._rows(sparse["values"], kind, sparse["count"], width)
@@ -125,7 +110,7 @@ class Document:
         return rows
 
     def _rows(self, place: Json, kind: int, count: int, width: int) -> np.ndarray:
-        dtype, view = np.dtype(_DTYPES[kind]), place["bufferView"]
+        dtype, view = np.dtype(DTYPES[kind]), place["bufferView"]
         stride = self.tree["bufferViews"][view].get("byteStride") or dtype.itemsize * width
         strides = (stride, dtype.itemsize)
         return np.ndarray((count, width), dtype, self.views[view], place.get("byteOffset", 0), strides).copy()
@@ -173,13 +158,13 @@ class Document:
         self.tree["accessors"][index] = accessor
         return index
 
-    def release(self, accessors: Iterable[int]) -> None:
-        """Empty those of `accessors` that nothing uses any more, and the views that only they used."""
+    def release(self, accessors: Iterable[int], other_views: Iterable[int] = ()) -> None:
+        """Empty those of `accessors` and `other_views` that nothing uses, and the views that only they used."""
         unused = set(accessors) - set(self._accessors_in_use())
         views = {view for index in unused for view in _views_in(self.tree["accessors"][index])}
         for index in unused:
             self.tree["accessors"][index] = {"componentType": 5126, "count": 1, "type": "SCALAR"}
-        views -= set(_views_in(self.tree))
+        views = views.union(other_views) - set(_views_in(self.tree))
         for view in views:
             self.tree["bufferViews"][view], self.views[view] = {}, bytes(4)
         self.free_accessors = sorted({*self.free_accessors, *unused}, reverse=True)
@@ -193,7 +178,7 @@ class Document:
         for animation in self.listed("animations"):
             yield from (sampler[end] for sampler in animation["samplers"] for end in ("input", "output"))
         for node in self.listed("nodes"):
-            yield from node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes", {}).values()
+            yield from node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {}).values()
 
     def encode(self, path: Path) -> dict[Path, bytes]:
         """The files to write, binary unless `path` ends in .gltf. This uses the document up."""
@@ -238,31 +223,3 @@ def _views_in(item: Any) -> Iterator[int]:
     for child in item.values() if isinstance(item, dict) else item:
         if isinstance(child, dict | list):
             yield from _views_in(child)
-
-
-def read_tree(stream: BinaryIO) -> Json:
-    """The JSON of a .gltf or a .glb. The stream is left at the end of it."""
-    size = stream.seek(0, io.SEEK_END)
-    stream.seek(0)
-    if not (start := stream.read(20)).startswith(b"glTF"):
-        return json.loads(start + stream.read())
-    if size < 20 or size < max(lengths := struct.unpack_from("<II", start, 8)):
-        raise InputError("the file is cut short; export or copy it again")
-    return json.loads(stream.read(lengths[1]).rstrip(b"\0"))
-
-
-def _data_uri(uri: str) -> bytes:
-    return base64.b64decode(uri.partition(",")[2])
-
-
-def _read_buffer(buffer: Json, blob: memoryview | None, assets: Assets) -> memoryview:
-    if "uri" not in buffer and blob is not None:
-        return blob
-    if buffer["uri"].startswith("data:"):
-        return memoryview(_data_uri(buffer["uri"]))
-    if (path := assets.find(buffer["uri"])) is None:
-        raise InputError(f"its buffer {buffer['uri']!r:.200} is not in its folder; put it there")
-    # Any file would pass for a buffer and be copied to the output, so its name must say that it is one.
-    if not {path.suffix.lower(), path.resolve().suffix.lower()} <= _BUFFER_SUFFIXES or not path.suffix:
-        raise InputError(f"its buffer {buffer['uri']!r:.200} is no .bin file; export it again, or as a .glb")
-    return memoryview(assets.read(path))

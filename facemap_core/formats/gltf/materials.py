@@ -9,9 +9,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from facemap_core.formats.gltf.document import Document, Json
+from facemap_core.formats.gltf.document import Document
+from facemap_core.formats.gltf.schema import Json, plain_text
 from facemap_core.image.encoded import EncodedImage
-from facemap_core.image.texels import decode_texels, encode_texels, with_depth
+from facemap_core.image.texels import in_common_format
 from facemap_core.mesh.material import CLAMP, MIRROR, REPEAT, Material, Role, Texture
 
 WEBP = "EXT_texture_webp"
@@ -101,7 +102,9 @@ def _relies_on_uvs(entry: Json, vrm: Json) -> bool:
 def _read_texture(document: Document, use: Json, role: Role, movable: bool) -> Texture | str:
     """The texture, or the name of the image that it lacks."""
     entry = document.tree["textures"][use["index"]]
-    source = entry.get("extensions", {}).get(WEBP, entry).get("source")
+    extensions = entry.get("extensions", {})
+    holders = (extensions.get(WEBP, {}), entry, *extensions.values())  # a fallback for KTX2 is the finer picture
+    source = next((holder["source"] for holder in holders if "source" in holder), None)
     if source is None:
         return f"texture {use['index']} ({', '.join(entry.get('extensions', ['no image']))})"
     if (image := document.image(source)) is None:
@@ -122,13 +125,8 @@ def _read_texture(document: Document, use: Json, role: Role, movable: bool) -> T
 def add_texture(document: Document, texture: Texture, textures: dict[EncodedImage, int]) -> Json:
     """What a material says to use a texture. `textures` remembers the images that the document has already."""
     if texture.image not in textures:
-        image = texture.image
-        if image.mime not in ("image/png", "image/jpeg", "image/webp"):
-            texels = decode_texels(image)
-            if texels.dtype.kind == "f":
-                texels = with_depth(texels, texture.role == "colour", np.uint16)
-            image = EncodedImage(f"{image.name}.png", encode_texels(texels)[0])
-        source = document.append("images", {"name": image.name})
+        image = in_common_format(texture.image, texture.role == "colour", ("image/png", "image/jpeg", "image/webp"))
+        source = document.append("images", {"name": plain_text(image.name)})
         document.set_image(source, image)
         textures[texture.image] = document.append("textures", {})
         point_at(document, document.tree["textures"][-1], source)
@@ -163,18 +161,26 @@ def point_at(document: Document, texture: Json, source: int) -> None:
 
 
 def add_material(document: Document, material: Material, textures: dict[EncodedImage, int]) -> int:
+    """The material's other maps must have been packed."""
     pbr: Json = {
         "baseColorFactor": np.clip(material.colour, 0, 1).tolist(),
-        "metallicFactor": 0,
-        "roughnessFactor": 0.6,
+        "metallicFactor": float(np.clip(material.metalness, 0, 1)),
+        "roughnessFactor": float(np.clip(material.roughness, 0, 1)),
     }
-    entry: Json = {"name": material.name, "pbrMetallicRoughness": pbr, "alphaMode": material.alpha, "doubleSided": True}
+    entry: Json = {"name": plain_text(material.name), "pbrMetallicRoughness": pbr}
+    entry |= {"alphaMode": material.alpha, "doubleSided": True}
     if material.alpha == "MASK":
         entry["alphaCutoff"] = material.alpha_cutoff
-    if material.colour_texture:
-        pbr["baseColorTexture"] = add_texture(document, material.colour_texture, textures)
-    if material.normal_texture:
-        entry["normalTexture"] = add_texture(document, material.normal_texture, textures)
+    if any(material.emission):
+        entry["emissiveFactor"] = (np.maximum(material.emission, 0) / max(1, *material.emission)).tolist()
+    for holder, name, texture in (
+        (pbr, "baseColorTexture", material.colour_texture),
+        (entry, "normalTexture", material.normal_texture),
+        (pbr, "metallicRoughnessTexture", material.map_for("roughness and metalness")),
+        (entry, "emissiveTexture", material.map_for("emission")),
+    ):
+        if texture:
+            holder[name] = add_texture(document, texture, textures)
     return document.append("materials", entry)
 
 

@@ -13,10 +13,15 @@ import numpy as np
 from facemap_core import __version__
 from facemap_core.base.errors import InputError
 from facemap_core.formats.assets import Assets
-from facemap_core.formats.gltf.document import Document, Json, primitive_accessors, read_tree
+from facemap_core.formats.gltf.buffers import read_tree
+from facemap_core.formats.gltf.document import Document, primitive_accessors
+from facemap_core.formats.gltf.draco import unpack_draco
 from facemap_core.formats.gltf.materials import add_material, read_materials, with_variants
+from facemap_core.formats.gltf.packing import Packer
 from facemap_core.formats.gltf.primitives import holds_triangles, read_primitives, write_primitive
 from facemap_core.formats.gltf.scene import Scene
+from facemap_core.formats.gltf.schema import FLOAT, MESHOPT, Json, plain_text
+from facemap_core.formats.gltf.sizes import check_sizes
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Material
 from facemap_core.mesh.tiles import one_tile_each
@@ -42,6 +47,9 @@ def find_companions(stream: BinaryIO, assets: Assets) -> None:
 def read(data: bytes, assets: Assets) -> Model:
     document = Document.parse(data, assets)
     scene, materials = Scene(document), read_materials(document)
+    check_sizes(document, scene)
+    unpack_draco(document)
+    document.retire(*MESHOPT)
     meshes, homes = [], []
     for index, entry in enumerate(document.listed("meshes")):
         read_accessor = cache(document.read)
@@ -71,7 +79,8 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
     if path.suffix.lower() == ".vrm" and not (source and "VRM" in str(source.document.listed("extensionsUsed"))):
         raise InputError("only a VRM source can be written as VRM; end the name with .glb")
     if source is None:
-        model = replace(model, meshes=tuple(one_tile_each(_without_bones(mesh)) for mesh in model.meshes))
+        meshes = (one_tile_each(_without_bones(mesh)) for mesh in model.meshes if len(mesh.triangles))
+        model = replace(model, meshes=tuple(meshes))
         source = new_source(model)
     document = source.document.copy()
     slots = [
@@ -88,17 +97,31 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
     document.release(old)
     for mesh, slot, primitive in slots:
         primitive |= write_primitive(document, mesh, slot)
+    if not _is_quantised(document):
+        document.retire("KHR_mesh_quantization")
     return document.encode(path)
+
+
+def _is_quantised(document: Document) -> bool:
+    primitives = [primitive for mesh in document.listed("meshes") for primitive in mesh["primitives"]]
+    return any(
+        document.tree["accessors"][accessor]["componentType"] != FLOAT
+        for primitive in primitives
+        for table in (primitive["attributes"], *primitive.get("targets", []))
+        for name, accessor in table.items()
+        if name.startswith(("POSITION", "NORMAL", "TANGENT", "TEXCOORD"))
+    )
 
 
 def new_source(model: Model) -> GltfSource:
     """A document with nodes and materials for a model that came from elsewhere. Its primitives are still empty."""
     document = Document({"asset": {"version": "2.0", "generator": f"facemap3d {__version__}"}, "scene": 0})
     textures: dict[EncodedImage, int] = {}
+    packer = Packer()
 
     @cache
     def material_index(material: Material, has_uvs: bool) -> int:
-        usable = material if has_uvs else replace(material, colour_texture=None, normal_texture=None)
+        usable = packer.packed(material) if has_uvs else material.with_textures(lambda _: None)
         return add_material(document, usable, textures)
 
     homes, nodes = [], []
@@ -106,14 +129,14 @@ def new_source(model: Model) -> GltfSource:
         slots = np.unique(mesh.face_materials).tolist()
         has_uvs = "uv0" in mesh.corner_data
         primitives = [{"attributes": {}, "material": material_index(mesh.materials[slot], has_uvs)} for slot in slots]
-        entry: Json = {"name": mesh.name, "primitives": primitives}
+        entry: Json = {"name": plain_text(mesh.name), "primitives": primitives}
         if mesh.shape_keys:
             entry["extras"] = {"targetNames": [key.name for key in mesh.shape_keys]}
         index = document.append("meshes", entry)
         homes.append((index, {slot: number for number, slot in enumerate(slots)}))
         for matrix in mesh.placements:
             moved = {} if np.array_equal(matrix, np.eye(4)) else {"matrix": matrix.T.ravel().tolist()}
-            nodes.append(document.append("nodes", {"name": mesh.name, "mesh": index, **moved}))
+            nodes.append(document.append("nodes", {"name": entry["name"], "mesh": index, **moved}))
     document.append("scenes", {"nodes": nodes})
     return GltfSource(document, homes)
 

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from facemap_core.formats.gltf.document import INDICES, VERTICES, Document, Json
+from facemap_core.formats.gltf.document import INDICES, VERTICES, Document
+from facemap_core.formats.gltf.schema import Json
 from facemap_core.mesh.geometry import unit
+from facemap_core.mesh.polygons import strip_triangles
 from facemap_core.mesh.types import Mesh, ShapeKey, Skin
 from facemap_core.mesh.weld import split_vertices, used_rows, weld
 
@@ -87,8 +89,7 @@ def write_primitive(document: Document, mesh: Mesh, slot: int) -> Json:
     if mesh.skin:
         for name, values in _skin_sets(mesh.skin.joints[points], mesh.skin.weights[points]).items():
             attributes[name] = document.add_accessor(values, VERTICES)
-    index = triangles.reshape(-1, 1).astype("u2" if len(points) < 65535 else "u4")
-    primitive: Json = {"attributes": attributes, "indices": document.add_accessor(index, INDICES)}
+    primitive: Json = {"attributes": attributes, "indices": document.add_accessor(index_column(triangles), INDICES)}
     for key in mesh.shape_keys:
         moves = {"POSITION": key.offsets[points]} | {_gltf_name(n): v[rows] for n, v in key.corner_offsets.items()}
         primitive.setdefault("targets", []).append(
@@ -100,11 +101,15 @@ def write_primitive(document: Document, mesh: Mesh, slot: int) -> Json:
     return primitive
 
 
+def index_column(triangles: np.ndarray) -> np.ndarray:
+    return triangles.reshape(-1, 1).astype("u2" if triangles.max(initial=0) < 65535 else "u4")
+
+
 def _as_triangles(index: np.ndarray, mode: int) -> np.ndarray:
     if mode == TRIANGLES:
         return index[: len(index) // 3 * 3].reshape(-1, 3)
     i = np.arange(len(index) - 2)
-    return index[np.c_[i, i + 1 + i % 2, i + 2 - i % 2] if mode == STRIP else np.c_[i + 1, i + 2, 0 * i]]
+    return index[strip_triangles(len(index)) if mode == STRIP else np.c_[i + 1, i + 2, 0 * i]]
 
 
 def _renamed(name: str, names: dict[str, str]) -> str | None:

@@ -9,9 +9,10 @@ from functools import cache
 
 import numpy as np
 
-from facemap_core.formats.gltf.document import Document, Json
+from facemap_core.formats.gltf.document import Document
 from facemap_core.formats.gltf.materials import add_material, add_texture, point_at
 from facemap_core.formats.gltf.model import GltfSource
+from facemap_core.formats.gltf.schema import Json
 from facemap_core.image.codec import encode_picture
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import Material, Texture
@@ -51,7 +52,8 @@ def with_normal_maps(source: GltfSource, meshes: tuple[Mesh, ...], maps: Mapping
                 primitive["material"] = document.append("materials", twin)
             entry = document.tree["materials"][primitive["material"]]
             use = add_texture(document, texture, textures)
-            superseded.add(entry.get("normalTexture", use)["index"])
+            old = entry.get("normalTexture", {}).get("index")
+            superseded |= {old} if isinstance(old, int) and 0 <= old < use["index"] else set()
             entry["normalTexture"] = use
     superseded -= {*_numbers_in(document.listed("materials")), *_numbers_in(document.tree.get("extensions", {}), "_")}
     stale: set[int] = set()
@@ -83,10 +85,7 @@ def _tidy(document: Document, stale: set[int]) -> None:
     textures = document.listed("textures")
     for index in stale.difference(*map(_sources, textures)):
         document.set_image(index, _blank())
-    idle = set(_IMAGE_EXTENSIONS).difference(*(texture.get("extensions", {}) for texture in textures))
-    for kind in ("extensionsUsed", "extensionsRequired"):
-        if names := [name for name in document.tree.pop(kind, []) if name not in idle]:
-            document.tree[kind] = names
+    document.retire(*set(_IMAGE_EXTENSIONS).difference(*(texture.get("extensions", {}) for texture in textures)))
 
 
 @cache

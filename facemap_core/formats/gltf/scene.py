@@ -7,7 +7,10 @@ from collections import defaultdict
 import numpy as np
 
 from facemap_core.base.errors import InputError
-from facemap_core.formats.gltf.document import Document, Json
+from facemap_core.formats.gltf.document import Document
+from facemap_core.formats.gltf.schema import INSTANCING, Json
+
+_TANGLED = "a node has two parents or is its own ancestor; export it again"
 
 
 class Scene:
@@ -20,16 +23,35 @@ class Scene:
         while pending:
             index, parent = pending.pop()
             if index in self.worlds:
-                raise InputError("a node has two parents or is its own ancestor; export it again")
+                raise InputError(_TANGLED)
             self.worlds[index] = parent @ _local_matrix(nodes[index])
             pending += [(child, self.worlds[index]) for child in nodes[index].get("children", [])]
+        if len(self.worlds) < len(nodes):
+            raise InputError(_TANGLED)
         self.users: dict[int, list[int]] = defaultdict(list)
         for index in sorted(self.worlds):
             if "mesh" in nodes[index]:
                 self.users[nodes[index]["mesh"]].append(index)
 
+    def copies(self, mesh: int) -> int:
+        """How many `placements` there would be."""
+        accessors = self.document.listed("accessors")
+        tables = [self._instancing(node) for node in self.users[mesh]]
+        return sum(max((accessors[at]["count"] for at in table.values()), default=1) for table in tables) or 1
+
     def placements(self, mesh: int) -> np.ndarray:
-        return np.array([self.worlds[node] for node in self.users[mesh]] or [np.eye(4)])
+        placed = [self.worlds[node] @ self._instances(node) for node in self.users[mesh]]
+        return np.concatenate(placed) if placed else np.eye(4)[None]
+
+    def _instancing(self, node: int) -> dict[str, int]:
+        return self.document.tree["nodes"][node].get("extensions", {}).get(INSTANCING, {}).get("attributes", {})
+
+    def _instances(self, node: int) -> np.ndarray:
+        """(I, 4, 4) within the node."""
+        table = self._instancing(node)
+        columns = {name.lower(): self.document.read(accessor).tolist() for name, accessor in table.items()}
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return np.array([_local_matrix(row) for row in rows] or [np.eye(4)])
 
     def joint_matrices(self, mesh: int) -> np.ndarray | None:
         nodes = [self.document.tree["nodes"][node] for node in self.users[mesh]]
