@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import os
 import threading
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 
 import numpy as np
 
@@ -19,7 +21,9 @@ def exr_size(data: bytes) -> tuple[int, int]:
     import OpenEXR
 
     sizes, values = [], 0
-    for part in OpenEXR.File(io.BytesIO(data), header_only=True).parts:
+    with _quiet():
+        parts = OpenEXR.File(io.BytesIO(data), header_only=True).parts
+    for part in parts:
         low, high = part.header["dataWindow"]
         sizes.append((int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1))
         check_pixel_count(*sizes[-1])
@@ -33,7 +37,7 @@ def decode_exr(data: bytes) -> np.ndarray:
     import OpenEXR
 
     exr_size(data)
-    with _QUIET, redirect_stdout(io.StringIO()):  # the library prints what it finds wrong
+    with _quiet():
         channels = OpenEXR.File(io.BytesIO(data), separate_channels=True).channels()
     layers = [name[:-1] for name in channels if name[-1] == "R" and {name[:-1] + c for c in "GB"} <= set(channels)]
     if layers:
@@ -43,6 +47,17 @@ def decode_exr(data: bytes) -> np.ndarray:
         names = ["Y" if "Y" in channels else min(channels)]
     values = np.dstack([channels[name].pixels for name in names])
     return np.nan_to_num(values if values.dtype.kind == "f" else values.astype(np.float32), posinf=65504, neginf=0)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The library prints what it finds wrong, from Python and from C, and has no setting for that."""
+    with _QUIET, redirect_stdout(io.StringIO()), ExitStack() as undo:
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123  # a window may have no stderr
+            undo.callback(os.close, stderr := os.dup(2))
+            undo.callback(os.dup2, stderr, 2)
+            os.dup2(nowhere.fileno(), 2)
+        yield
 
 
 def encode_exr(values: np.ndarray) -> bytes:

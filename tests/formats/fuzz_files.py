@@ -52,7 +52,8 @@ VALUES = [
     [[]],
 ]
 WORDS = [*(str(number).encode() for number in NUMBERS), b"nan", b"-inf", b"", b"/", b"//", b"#", b"\\", b"\xff", b"\n"]
-MTL = "newmtl skin\nKd 1 0.5 0.2\nNs 40\nd 0.9\nmap_Kd -s 2 2 1 -o 0.5 0 0 a.png\nmap_d b.png\nmap_Pr b.png\nbump -bm 2 a.png\n"
+MTL = "newmtl skin\nKd 1 0.5 0.2\nNs 40\nd 0.9\nmap_Kd -s 2 2 1 -o 0.5 0 0 a.png\n"
+MTL += "map_d b.png\nmap_Pr b.png\nbump -bm 2 a.png\n"
 CORNERS = {"eye_left": (0.4, 0.3), "eye_right": (-0.4, 0.3), "mouth_left": (0.2, -0.3), "mouth_right": (-0.2, -0.3)}
 PICTURES = (".ktx2", ".heic", ".exr", ".png")
 
