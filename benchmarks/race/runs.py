@@ -49,7 +49,7 @@ class Job:
         start = time.perf_counter()
         yield
         self.seconds.append(time.perf_counter() - start)
-        self.megabytes.append(_peak_megabytes())
+        self.megabytes.append(peak_megabytes())
 
 
 def apart(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -67,6 +67,6 @@ def skipping(name: str, skipped: dict[str, str]) -> Iterator[None]:
         skipped[name] = str(error)
 
 
-def _peak_megabytes() -> int:
+def peak_megabytes() -> int:
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return round(peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
