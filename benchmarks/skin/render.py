@@ -1,6 +1,6 @@
 """Render heads of known skin albedo in Cycles: six ITA groups under Blender's eight HDRIs.
 
-python -m benchmarks.skin.render OUT [HEAD.glb ...] [--repeats N] [--seed N]
+python -m benchmarks.skin.render OUT [HEAD.glb ...] [--repeats N] [--seed N] [--threads N]
 
 The heads take turns, after the sample head. Each picture is linear light (.exr), beside its true CIELAB (.json).
 """
@@ -110,12 +110,15 @@ def main() -> None:
     parser.add_argument("heads", nargs="*", type=Path)
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--threads", type=int, default=0, help="0 takes every core")
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
     random, heads = np.random.default_rng(args.seed), [None, *args.heads]
     shots = list(product(range(args.repeats), range(len(TONES)), range(len(HDRIS))))
     for number, head in enumerate(heads):
         stage = Stage(load(head) if head else sample_head(rigged=False))
+        if args.threads:
+            stage.scene.render.threads_mode, stage.scene.render.threads = "FIXED", args.threads
         for repeat, group, sky in (shot for shot in shots if sum(shot) % len(heads) == number):
             lab = TONES[group] + random.uniform(-1, 1, 3) * (1.5, 2, 1.5)
             path = args.output.absolute() / f"{head.stem if head else 'sample'}_{group}_{HDRIS[sky].stem}_{repeat}.exr"

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from facemap_core.chromophores.deca import Deca
+from facemap_core.chromophores.finding import skin_shares
 from facemap_core.chromophores.light import find_level
 from facemap_core.chromophores.networks import NAMES
 from facemap_core.chromophores.shading import Lighting, fit_shading, shade
@@ -46,7 +47,7 @@ class Reference:
 def find_reference(face: FittedFace, deca: Deca | None, use_cues: bool) -> Reference:
     """Without cues, or when they are in doubt, the light is the fit's own."""
     maps, light = face.maps, fit_shading(face.maps)
-    level, shading = find_level(maps, light, face.eyes), shade(maps.normals, light)
+    level, shading = find_level(face, light), shade(maps.normals, light)
     trusted = use_cues and not level.doubt
     cues, doubt = (level.cues, level.doubt) if use_cues else ((), "")
     if deca:
@@ -96,16 +97,19 @@ class Correction:
     reason: str  # why nothing was changed, or nothing
 
     @classmethod
-    def of(cls, reference: Reference, free: Sequence[int], force: bool, where: np.ndarray) -> Correction:
-        """`where` is the (S, S) share of the change that each texel takes."""
-        coarse, skin = reference.coarse, reference.coarse[reference.maps.skin]
-        shift, reason = decide(reference, skin, free, force)
-        albedo = (
-            coarse
-            if reason
-            else np.minimum(coarse * gains(steadied(coarse, typical_levels(skin)), shift) ** where[..., None], 1)
-        )
-        return cls(reference, albedo, shift, reason)
+    def of(cls, reference: Reference, free: Sequence[int], force: bool, is_pigment: bool) -> Correction:
+        """An albedo model errs in the skin's pigment. The built-in albedo errs in the light, on every texel alike."""
+        coarse, bare = reference.coarse, reference.maps.skin
+        sample = coarse[bare] if is_pigment else from_lab(tone_of(coarse[bare]))[None]
+        shift, reason = decide(reference, sample, free, force)
+        if reason:
+            return cls(reference, coarse, shift, reason)
+        if is_pigment:
+            shares = np.maximum(skin_shares(coarse, sample, np.ones_like(bare)), bare)
+            gain = gains(steadied(coarse, typical_levels(sample)), shift) ** shares[..., None]
+        else:
+            gain = gains(typical_levels(sample), shift)
+        return cls(reference, np.minimum(coarse * gain, 1), shift, reason)
 
     @cached_property
     def before(self) -> Score:

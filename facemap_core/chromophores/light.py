@@ -1,8 +1,8 @@
 """How bright the light on a face is, and of what colour.
 
 Shading gives the light's shape, but not its level: dim light on pale skin looks like bright light on dark skin. Each
-cue here measures the level with a deviation, and they are weighed by those. They work in three logarithms: brightness,
-red over blue, and green over the other two.
+cue here measures the light with a covariance, and the answer is the likeliest light that leaves a colour of skin. They
+work in three logarithms: brightness, red over blue, and green over the other two.
 """
 
 from __future__ import annotations
@@ -17,25 +17,33 @@ import numpy as np
 from facemap_core.chromophores.networks import reconstruct
 from facemap_core.chromophores.shading import SURFACE, blurred_on, shade
 from facemap_core.chromophores.tone import LUMINANCE
-from facemap_core.chromophores.unwrap import CLIPPED, Eye, Unwrapped
+from facemap_core.chromophores.unwrap import CLIPPED, Eye, FittedFace
 
 _AXES = np.array([LUMINANCE, [1, 0, -1], [-0.5, 1, -0.5]], float)
-_LIGHTEST_SKIN = 0.55  # luminance: L* 79
-_NARROWEST_EYE = 14  # pixels
-_TO_THE_LIGHT = np.array([0, -0.4, 0.92])  # under the brow, an eye is lit like skin that looks a little down
+_SKIN_RANGE = (0.045, 0.55)  # luminance, with the surface's reflection
+_NARROWEST_EYE, _CLEAR_EYE = 14, 32  # pixels
+_LOST_TO_BLUR = 0.14  # from the log of the white, at half that width, where it mixes with lids and iris
+_LOST_TO_CLIPPING = 0.25  # a clipped channel's log was higher by about this much, give or take as much
 
 
 class Cue(NamedTuple):
     logs: np.ndarray
-    deviations: np.ndarray
+    covariance: np.ndarray
+
+
+def _spread(deviations: tuple[float, float, float], along: tuple[float, float, float] = (0, 0, 0)) -> np.ndarray:
+    """A covariance: a deviation on each axis, and one more that moves them together."""
+    return np.diag(np.square(deviations)) + np.outer(along, along)
 
 
 # A photograph is usually exposed and balanced so that white comes out nearly white.
-_EXPOSURE = Cue(np.array([np.log(0.8), 0, 0]), np.array([0.65, 0.3, 0.08]))
+_EXPOSURE = Cue(np.array([np.log(0.8), 0, 0]), _spread((0.55, 0.45, 0.08)))
+_WELL_EXPOSED = Cue(_EXPOSURE.logs, _spread((0.01, 0.3, 0.08)))
 # How the brightest sclera and the brightest highlights look under a light of 1. See docs/skin.md.
-_SCLERA = Cue(np.array([-0.6, 0.35, -0.04]), np.array([0.22, 0.3, 0.06]))
-_HIGHLIGHT = Cue(np.array([-2.1, 0.25, -0.06]), np.array([1.0, 0.5, 0.12]))
-_SKIN_DEVIATIONS = np.array([np.inf, 0.18, 0.04])  # skin has a known tint at each lightness, and any lightness
+# Vessels and pigment make a sclera both darker and redder, so a warm one is not taken for dim light.
+_SCLERA = Cue(np.array([-0.54, 0.25, -0.04]), _spread((0.18, 0.12, 0.05), along=(-0.08, 0.16, -0.02)))
+_HIGHLIGHT = Cue(np.array([-1.9, 0.15, -0.02]), _spread((0.9, 0.55, 0.12)))
+_SKIN_SPREAD = _spread((0, 0.12, 0.05))  # of the tint of skin at one lightness
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +56,11 @@ class Level:
     doubt: str  # why `measured` is not to be trusted, or nothing
 
 
-def find_level(maps: Unwrapped, light: np.ndarray, eyes: list[Eye]) -> Level:
+def find_level(face: FittedFace, light: np.ndarray) -> Level:
+    maps = face.maps
     delit = maps.photo / shade(maps.normals, light)
-    skin = _logs(np.median(delit[maps.skin], axis=0))
-    sclera, doubt = _sclera(light, eyes)
+    body = np.median(delit[maps.skin], axis=0)
+    skin, (sclera, doubt) = _logs(body), _sclera(face, body)
     cues = {name: cue for name, cue in (("sclera", sclera), ("highlights", _highlight(delit, maps.skin))) if cue}
     bright, dim = np.percentile(maps.photo[maps.skin] @ LUMINANCE, (75, 25))
     if not doubt and bright > 8 * dim:
@@ -60,24 +69,25 @@ def find_level(maps: Unwrapped, light: np.ndarray, eyes: list[Eye]) -> Level:
         doubt = "the eyes and the highlights disagree about the light"
     if not doubt and not 0.03 < np.exp(skin[0] - cues["sclera"].logs[0]) < 1.2:
         doubt = "by the light in the eyes, the face has a tone that no skin has"
-    assumed, measured = (_colour(_weighed([_EXPOSURE, *some], skin)) for some in ((), cues.values()))
-    return Level(assumed, measured, tuple(cues), doubt)
+    measured = _likeliest(_combined([_EXPOSURE, *cues.values()]), skin)
+    return Level(_likeliest(_WELL_EXPOSED, skin), measured, tuple(cues), doubt)
 
 
-def _sclera(light: np.ndarray, eyes: list[Eye]) -> tuple[Cue | None, str]:
-    """The white of the eye differs far less between people than skin does."""
-    if not eyes:
+def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
+    """The white of the eye differs far less between people than skin does. `body` is the skin at a shading of 1."""
+    if not face.eyes:
         return None, "the eyes are closed, so nothing tells dim light from dark skin"
-    if not (eyes := [eye for eye in eyes if eye.width >= _NARROWEST_EYE]):
+    if not (eyes := [eye for eye in face.eyes if eye.width >= _NARROWEST_EYE]):
         return None, f"the eyes are under {_NARROWEST_EYE} pixels wide, too small to read the light from"
     whites = np.array([_white(eye) for eye in eyes])
-    if whites[:, 1].min() >= CLIPPED:
+    if whites.min() >= CLIPPED:
         return None, "the whites of the eyes are clipped, so the light cannot be read from them"
-    found = _logs(whites / shade(_TO_THE_LIGHT, light) ** 0.85)
-    brightness = found[:, 0]
-    logs = found.mean(axis=0) + np.array([0.23 * np.ptp(brightness), 0, 0])  # a shadow can only dim an eye
-    cue = Cue(logs - _SCLERA.logs, _SCLERA.deviations)
-    if np.ptp(brightness) > 1.5:
+    # The harmonics know nothing of the shadow of a brow, a hat or hair. The skin around the eyes lies in it too.
+    logs = _logs(whites.mean(axis=0) * body / face.sockets) - _SCLERA.logs
+    logs[0] += _LOST_TO_BLUR * max(_CLEAR_EYE / np.mean([eye.width for eye in eyes]) - 1, 0)
+    lost = _AXES * _LOST_TO_CLIPPING * (whites >= CLIPPED).mean(axis=0)
+    cue = Cue(logs + lost.sum(axis=1), _SCLERA.covariance + lost @ lost.T)
+    if np.ptp(_logs(whites)[:, 0]) > 2.5:
         return cue, "one eye is far darker than the other, so a shadow or hair is in the way"
     if cue.logs[0] < np.log(0.06):
         return cue, "the whites of the eyes are nearly black: the picture is too dark, or they are hidden"
@@ -96,16 +106,21 @@ def _highlight(delit: np.ndarray, skin: np.ndarray) -> Cue | None:
     peak = excess[excess[:, 2] >= np.percentile(excess[:, 2], 97)].mean(axis=0)
     if peak.min() <= 0 or peak[2] < 0.7 * np.median(delit[skin, 2]):
         return None  # pigment and creases could account for it
-    return Cue(_logs(peak) - _HIGHLIGHT.logs, _HIGHLIGHT.deviations)
+    return Cue(_logs(peak) - _HIGHLIGHT.logs, _HIGHLIGHT.covariance)
 
 
-def _weighed(cues: list[Cue], skin: np.ndarray) -> np.ndarray:
-    def mean(some: list[Cue]) -> np.ndarray:
-        return np.average([cue.logs for cue in some], axis=0, weights=[cue.deviations**-2 for cue in some])
+def _combined(cues: list[Cue]) -> Cue:
+    precisions = np.linalg.inv([cue.covariance for cue in cues])
+    covariance = np.linalg.inv(precisions.sum(axis=0))
+    return Cue(covariance @ np.einsum("nij,nj->i", precisions, [cue.logs for cue in cues]), covariance)
 
-    lightness, usual = min(skin[0] - mean(cues)[0], np.log(_LIGHTEST_SKIN)), _usual_skins()
-    tint = np.array([np.interp(lightness, usual[:, 0], column) for column in usual.T])
-    return np.r_[skin[0] - lightness, mean([*cues, Cue(skin - tint, _SKIN_DEVIATIONS)])[1:]]
+
+def _likeliest(light: Cue, skin: np.ndarray) -> np.ndarray:
+    """The linear RGB of the light under which one of the usual skins, give or take its tint, has the logs `skin`."""
+    misses = skin - _usual_skins() - light.logs
+    pulls = misses @ np.linalg.inv(light.covariance + _SKIN_SPREAD)
+    logs = light.logs + light.covariance @ pulls[(misses * pulls).sum(axis=1).argmin()]
+    return np.exp(np.linalg.solve(_AXES, logs)).astype(np.float32)
 
 
 @cache
@@ -113,12 +128,9 @@ def _usual_skins() -> np.ndarray:
     """As a camera sees them, from dark to light. Light skin has more pheomelanin."""
     ends = np.array([[0.58, 0.9, 0.15, 0.2, 0.7], [0.4, 0.7, 0.15, 0.23, 0.7], [0.2, 0.2, 0.15, 0.19, 0.85]])
     levels = np.array([np.interp(np.linspace(0, 2, 21), (0, 1, 2), column) for column in ends.T]).T
-    return _logs(reconstruct(levels) + SURFACE)
+    logs, steps = _logs(reconstruct(levels) + SURFACE), np.linspace(*np.log(_SKIN_RANGE), 500)
+    return np.vander(steps, 4) @ np.polyfit(logs[:, 0], logs, 3)  # smooth, or the likeliest would stick at a corner
 
 
 def _logs(colours: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(colours, 1e-4)) @ _AXES.T
-
-
-def _colour(logs: np.ndarray) -> np.ndarray:
-    return np.exp(np.linalg.solve(_AXES, logs)).astype(np.float32)

@@ -13,6 +13,7 @@ from facemap_core.chromophores.unwrap import Unwrapped
 SURFACE = 0.028  # what the surface of any skin reflects, at a refractive index of 1.4
 _LEAST_SHEEN = 0.008  # of that, the part that is spread evenly even under one small lamp
 _DARKEST_SHADE = 0.15
+_PALEST = 1.15
 
 
 def harmonics(normals: np.ndarray) -> np.ndarray:
@@ -51,11 +52,16 @@ class Lighting:
     def of(cls, maps: Unwrapped, shading: np.ndarray) -> Lighting:
         """With the dichromatic model: a texel is the skin's own colour plus some of the light's, each scaled."""
         delit = maps.photo / shading
-        white = delit.min(axis=2)
-        highlights = np.minimum(_highlights(delit, maps.skin), 0.9 * white)
-        # What the highlights leave of the surface's reflection is a sheen on every texel, which no colour can reveal.
+        highlights = _highlights(delit, maps.skin)[..., None]
+        diffuse = delit - highlights
+        body = np.median(diffuse[maps.skin], axis=0)
+        # What the highlights leave of the surface's reflection is a sheen, which no colour can reveal. It is taken as a
+        # share of each texel: one amount from all of them would turn the faint tints of dark skin into blotches.
         sheen = max(SURFACE - float(highlights[maps.skin].mean()), _LEAST_SHEEN)
-        return cls(shading, (highlights + np.minimum(sheen, 0.7 * (white - highlights)))[..., None] * shading)
+        share = np.minimum(sheen / body, 0.7)
+        # No patch of a face is much paler than the rest: it had more light than nine harmonics can show.
+        missed = np.maximum(blurred_on(maps.skin, diffuse[..., :1], 4) / (_PALEST * body[0]), 1)
+        return cls(shading * missed, (highlights + share * diffuse) * shading)
 
     def render(self, albedo: np.ndarray) -> np.ndarray:
         return albedo * self.shading + self.specular
@@ -75,5 +81,5 @@ def _highlights(delit: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """The white in each texel, beyond that of the skin's median colour."""
     body = np.median(delit[skin], axis=0)
     white = delit @ np.linalg.pinv(np.array([body, np.ones(3)]), 0.02)[:, 1].astype(np.float32)
-    # Paler skin is whiter too. A highlight also adds to the red channel, which pigments hardly change.
-    return np.clip(np.minimum(white, delit[..., 0] - body[0]), 0, None) * skin
+    # Paler skin is whiter too. A highlight adds as much to every channel, and pigments hardly change the red.
+    return np.clip(np.minimum(white, (delit - body).min(axis=2)), 0, None) * skin

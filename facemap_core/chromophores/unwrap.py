@@ -22,6 +22,7 @@ CROP_SIZE, CROP_MARGIN = 512, 1.2
 MAP_SIZE = 256
 CLIPPED = 0.96  # linear light from which a channel may have been cut off
 _RIM = 21  # crop pixels across the outline, where the background may show
+_DARKEST = 0.2  # of the median, below which a texel is no lit skin
 _SMALLEST_FACE = 48  # pixels
 _EYES_APART = 0.09  # metres between the outer corners
 _AXIS_DEPTH = 1.1  # of the cylinder that the face is unrolled from, behind the eyes, in that distance
@@ -48,6 +49,7 @@ class FittedFace:
     mesh: Mesh  # in metres, with Y up and the face towards +Z
     maps: Unwrapped
     eyes: list[Eye]  # those that are open
+    sockets: np.ndarray  # the mean colour of the skin just above them and between them
 
 
 def fit_face(face: PictureFace, outlines: Outlines, crop: np.ndarray, to_picture: np.ndarray) -> FittedFace:
@@ -71,12 +73,26 @@ def fit_face(face: PictureFace, outlines: Outlines, crop: np.ndarray, to_picture
     covered &= fragments.covered
     skin = bare_skin(photo, skin & covered & (normals[..., 2] > 0.4))
 
-    eyes, columns = [], np.arange(CROP_SIZE)
-    between = cv2.erode(masks.eyes.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    for corners, side in (([33, 133], columns < pixels[168, 0]), ([263, 362], columns >= pixels[168, 0])):
-        if (inside := linear[between & side]).size:
-            eyes.append(Eye(inside, float(np.ptp(pixels[corners, 0]) / zoom)))
-    return FittedFace(mesh, Unwrapped(photo, normals, covered, skin), eyes)
+    eyes = [_eye(linear, lids @ to_crop[:, :2].T + to_crop[:, 2], float(zoom)) for lids in outlines.open_eyes]
+    sockets = _sockets(linear, masks.skin, pixels[[33, 263]], np.median(photo[skin], axis=0))
+    return FittedFace(mesh, Unwrapped(photo, normals, covered, skin), [eye for eye in eyes if eye.pixels.size], sockets)
+
+
+def _eye(crop: np.ndarray, lids: np.ndarray, zoom: float) -> Eye:
+    inside = cv2.fillPoly(np.zeros(crop.shape[:2], np.uint8), [np.round(lids - 0.5).astype(np.int32)], 1)
+    width = float(np.linalg.norm(lids[8] - lids[0]))
+    return Eye(crop[cv2.erode(inside, np.ones((3, 3), np.uint8)).view(bool)], width / zoom)
+
+
+def _sockets(crop: np.ndarray, skin: np.ndarray, corners: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """`corners` are the eyes' outer ones. Where a fringe or frames hide this skin, the `usual` colour stands in."""
+    (left, right), level = corners[:, 0].round().astype(int), corners[:, 1].mean()
+    band = np.s_[max(round(level - 0.2 * (right - left)), 0) : round(level), max(left, 0) : right]
+    colours = crop[band][skin[band] & (crop[band] @ LUMINANCE > _DARKEST * (usual @ LUMINANCE))]
+    if len(colours) < 0.5 * skin[band].sum() + 1:
+        return usual
+    low, high = np.percentile(luminance := colours @ LUMINANCE, (5, 95), method="nearest")
+    return colours[(luminance >= low) & (luminance <= high)].mean(axis=0)
 
 
 def bare_skin(photo: np.ndarray, skin: np.ndarray) -> np.ndarray:
@@ -91,7 +107,7 @@ def bare_skin(photo: np.ndarray, skin: np.ndarray) -> np.ndarray:
     tints = np.log(photo[skin] + 1e-3) - np.log(luminance[skin, None] + 1e-3)
     if np.median(np.hypot(*to_lab(photo[skin])[:, 1:].T)) < 1.5 and tints.std(axis=0).max() < 0.03:
         raise InputError("the picture is grey, and skin tone needs colour; give a colour photograph")
-    return skin & ~clipped & (luminance > 0.2 * np.median(luminance[skin]))
+    return skin & ~clipped & (luminance > _DARKEST * np.median(luminance[skin]))
 
 
 def _mesh(seen: np.ndarray) -> Mesh:

@@ -19,7 +19,6 @@ from facemap_core.base.progress import Progress
 from facemap_core.chromophores.audit import Audit, Audited
 from facemap_core.chromophores.correction import Correction, find_reference
 from facemap_core.chromophores.deca import read_deca
-from facemap_core.chromophores.finding import skin_shares
 from facemap_core.chromophores.shifts import FREE
 from facemap_core.chromophores.unwrap import CROP_MARGIN, CROP_SIZE, FittedFace, fit_face
 from facemap_core.face.masks import Outlines
@@ -132,12 +131,7 @@ def _corrected(source: Picture, settings: CorrectOptions) -> tuple[FittedFace, C
         with naming(path := _deca_file(settings.deca, source)):
             deca = read_deca(read_bytes(path))
     reference = find_reference(face, deca, settings.cues)
-    coarse, skin = reference.coarse, reference.maps.skin
-    if deca:
-        shares = np.maximum(skin_shares(coarse, coarse[skin], np.ones_like(skin)), skin)
-    else:  # eyes and brows were lit by the same misjudged light
-        shares = np.ones(skin.shape, np.float32)
-    return face, Correction.of(reference, FREE[settings.free], settings.force, shares)
+    return face, Correction.of(reference, FREE[settings.free], settings.force, is_pigment=deca is not None)
 
 
 def _deca_file(given: Path, source: Picture) -> Path:
