@@ -18,6 +18,7 @@ from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, span
 from facemap_core.chromophores import networks
 from facemap_core.chromophores.correction import decide, decision_document, find_reference, tone_document
+from facemap_core.chromophores.map_png import encode_map
 from facemap_core.chromophores.networks import NAMES
 from facemap_core.chromophores.shifts import FREE, gains, shift_for, steadied, tone_of
 from facemap_core.formats.files import MODEL_SUFFIXES, encode
@@ -95,7 +96,9 @@ def maps(
             return result
         report("Writing", 0.6)
         pictures = {"reconstructed": colours} | result.levels
-        encoded = parallel_map(lambda texels: encode_texels(texels)[0], pictures.values())
+        encoded = parallel_map(
+            lambda one: encode_texels(one)[0] if one is colours else encode_map(one), pictures.values()
+        )
         files = {Path(output, f"{name}.png"): data for name, data in zip(pictures, encoded, strict=True)}
         files[Path(output, "maps.json")] = json_bytes(result.document())
         write_files(files, _sources(source, skin, settings))
