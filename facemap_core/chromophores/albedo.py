@@ -54,7 +54,7 @@ class Albedo:
         if not shift.any():
             return self.texels.copy()
         lattice = Lattice(self._srgb)
-        changes = lattice.at_nodes(lambda rgb: to_srgb(rgb * gains(steadied(rgb, typical), shift)) - to_srgb(rgb))
+        changes = lattice.at_nodes(lambda rgb: to_srgb(rgb * gains(rgb, steadied(rgb, typical), shift)) - to_srgb(rgb))
         return self._like_source(lattice.moved(changes, self.at_full_size(shares)))
 
     def repainted(self, levels: np.ndarray, shares: np.ndarray) -> Albedo:
@@ -66,9 +66,10 @@ class Albedo:
             rows = slice(top, top + 64)
             old, new = (np.moveaxis(some[:, rows], 0, -1) / np.float32(65535) for some in (own, levels))
             shift = np.where(np.abs(new - old) > _REPAINTED, new - old, 0)
-            if (at := shift.any(axis=2) & (full[rows] > 0)).any():
+            mapped = new.any(axis=2)  # outside their mask, all five maps are black
+            if (at := shift.any(axis=2) & mapped & (full[rows] > 0)).any():
                 colours = to_floats(np.ascontiguousarray(out[rows, :, :3]), True)[at]
-                colours *= gains(old[at], shift[at]) ** (full[rows][at, None] / np.float32(255))
+                colours *= gains(colours, old[at], shift[at]) ** (full[rows][at, None] / np.float32(255))
                 out[rows, :, :3][at] = from_floats(colours, True, out.dtype)
 
         parallel_map(band, range(0, len(out), 64))
@@ -86,13 +87,13 @@ class Albedo:
 
         def coefficients(colours: np.ndarray) -> np.ndarray:
             levels = steadied(colours, typical)
-            logs = np.log([gains(levels, shift_for(typical, *setting)) for setting in settings])
+            logs = np.log([gains(colours, levels, shift_for(typical, *setting)) for setting in settings])
             return np.einsum("ts,snc->ntc", fit, logs).reshape(len(colours), -1) / SLIDER_SPAN + 0.5
 
-        small = self.small
-        lattice = Lattice(np.where(cv2.resize(shares, small.shape[1::-1])[..., None] > 0, small, 0).astype(small.dtype))
+        shares = cv2.resize(shares, self.small.shape[1::-1])
+        lattice = Lattice(self.small * (shares[..., None] > 0))
         planes = lattice.spread(lattice.at_nodes(coefficients), np.uint16)
-        planes = ((planes - np.float32(32768)) * cv2.resize(shares, small.shape[1::-1]) + 32768.5).astype(np.uint16)
+        planes = ((planes - np.float32(32768)) * shares + 32768.5).astype(np.uint16)
         return [cv2.merge(list(planes[start : start + 3])) for start in range(0, len(planes), 3)]
 
     def at_full_size(self, shares: np.ndarray) -> np.ndarray:

@@ -106,9 +106,9 @@ class Correction:
             return cls(reference, coarse, shift, reason)
         if is_pigment:
             shares = np.maximum(skin_shares(coarse, sample, np.ones_like(bare)), bare)
-            gain = gains(steadied(coarse, typical_levels(sample)), shift) ** shares[..., None]
+            gain = gains(coarse, steadied(coarse, typical_levels(sample)), shift) ** shares[..., None]
         else:
-            gain = gains(typical_levels(sample), shift)
+            gain = gains(sample, typical_levels(sample), shift)
         return cls(reference, np.minimum(coarse * gain, 1), shift, reason)
 
     @cached_property

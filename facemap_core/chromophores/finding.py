@@ -42,13 +42,19 @@ def commonest_skin(colours: np.ndarray) -> np.ndarray:
     return possible[np.abs(traits - traits[best * step]).max(axis=1) < 1]
 
 
-def skin_shares(albedo: np.ndarray, sample: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """(H, W) from 0 to 1. Colours near that of the (N, 3) `sample` count, if they are joined to much that is nearer."""
+def skin_shares(
+    albedo: np.ndarray, sample: np.ndarray, allowed: np.ndarray, lips: np.ndarray | bool = False
+) -> np.ndarray:
+    """(H, W) from 0 to 1. Colours near that of the (N, 3) `sample` count, if they are joined to much that is nearer.
+
+    Where the `lips` are known to be, skin may be darker and creased.
+    """
     shade, hue, saturation = _traits(cv2.GaussianBlur(albedo, (0, 0), 0.6))
     own_shade, own_hue, own_saturation = map(float, _traits(np.median(sample, axis=0)))
     shade, hue, saturation = shade - own_shade, hue - own_hue, saturation / own_saturation
     darkest = float(np.interp(own_shade, (-3, -1), (-1.1, -1.6)))  # on dark skin, hair is not far below
-    near = _ramp(shade, darkest, darkest + 0.5) * _ramp(shade, 2.0, 1.5) * _ramp(hue, -62, -48) * _ramp(hue, 27, 17)
+    near = _ramp(shade + np.float32(0.6) * lips, darkest, darkest + 0.5) * _ramp(shade, 2.0, 1.5)
+    near *= _ramp(hue, -62, -48) * _ramp(hue, 27, 17)
     near *= _ramp(saturation, 0.3, 0.5) * _ramp(saturation, 3.6, 2.8) * allowed
     nearer = (np.abs(shade) < 0.45) & (np.abs(hue) < 12) & (saturation > 0.7) & (saturation < 1.5)
 
@@ -59,7 +65,7 @@ def skin_shares(albedo: np.ndarray, sample: np.ndarray, allowed: np.ndarray) -> 
     sizes, votes = np.bincount(pieces.ravel()), np.bincount(pieces.ravel(), nearer.ravel())
     kept = (votes > 0.2 * sizes) & (sizes > min(_SMALL * pieces.size / 4, 0.2 * sizes[1:].max(initial=0)))
     kept[0] = False
-    skin = cv2.dilate(kept[pieces].view(np.uint8), disc, iterations=2)
+    skin = cv2.dilate((kept[pieces] | lips).view(np.uint8), disc, iterations=2)
     holes = cv2.connectedComponents(1 - skin, connectivity=4)[1]
     skin |= (np.bincount(holes.ravel()) < 4 * _SMALL * holes.size)[holes]
     return near * cv2.blur(skin.astype(np.float32), (3, 3))

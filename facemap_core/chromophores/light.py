@@ -84,7 +84,7 @@ def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
         return None, "the whites of the eyes are clipped, so the light cannot be read from them"
     # The harmonics know nothing of the shadow of a brow, a hat or hair. The skin around the eyes lies in it too.
     logs = _logs(whites.mean(axis=0) * body / face.sockets) - _SCLERA.logs
-    logs[0] += _LOST_TO_BLUR * max(_CLEAR_EYE / np.mean([eye.width for eye in eyes]) - 1, 0)
+    logs[0] += _LOST_TO_BLUR * np.maximum(_CLEAR_EYE / np.mean([eye.width for eye in eyes]) - 1, 0)
     lost = _AXES * _LOST_TO_CLIPPING * (whites >= CLIPPED).mean(axis=0)
     cue = Cue(logs + lost.sum(axis=1), _SCLERA.covariance + lost @ lost.T)
     if np.ptp(_logs(whites)[:, 0]) > 2.5:
@@ -128,7 +128,7 @@ def _usual_skins() -> np.ndarray:
     """As a camera sees them, from dark to light. Light skin has more pheomelanin."""
     ends = np.array([[0.58, 0.9, 0.15, 0.2, 0.7], [0.4, 0.7, 0.15, 0.23, 0.7], [0.2, 0.2, 0.15, 0.19, 0.85]])
     levels = np.array([np.interp(np.linspace(0, 2, 21), (0, 1, 2), column) for column in ends.T]).T
-    logs, steps = _logs(reconstruct(levels) + SURFACE), np.linspace(*np.log(_SKIN_RANGE), 500)
+    logs, steps = _logs(reconstruct(levels) + SURFACE), np.log(np.geomspace(*_SKIN_RANGE, 500))
     return np.vander(steps, 4) @ np.polyfit(logs[:, 0], logs, 3)  # smooth, or the likeliest would stick at a corner
 
 

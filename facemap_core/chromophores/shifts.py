@@ -14,19 +14,21 @@ from facemap_core.chromophores.tone import to_lab
 
 FREE = {"two": (MELANIN, DERMAL), "five": tuple(range(5))}
 _OWN_SHARE = 0.4
-_LEAST_TYPICAL = {
-    MELANIN: 0.24,
-    EPIDERMAL: 0.15,
-    DERMAL: 0.18,
-}  # skin with next to no melanin or blood can still tan and flush
+_LEAST_TYPICAL = {MELANIN: 0.24, EPIDERMAL: 0.15, DERMAL: 0.18}  # the palest skin can still tan and flush
 _SAMPLES = 200
+_SATURATION = 0.3  # its weight: painted skin is often more vivid than any real one, and must not pay for that in hue
 _RESTRAINT = np.array([1.0, 1.5, 4.0, 2.0, 1.5])  # the CIELAB error that a shift of one whole level must save
 
 
-def gains(levels: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """What the shift multiplies linear colour by. Whatever the model cannot express thus stays in the texel."""
+def gains(colours: np.ndarray, levels: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """What the shift multiplies linear `colours` of these `levels` by. What the model cannot express stays in them.
+
+    Where skin gets lighter, that remainder keeps its contrast in CIELAB, not its ratio: a faint sheen painted on dark
+    skin would turn white.
+    """
     before, after = (np.maximum(reconstruct(some), 2e-3) for some in (levels, np.clip(levels + shift, 0, 1)))
-    return after / before
+    faded = np.minimum(np.cbrt(before / after), 1) - 1
+    return after / before * np.maximum(colours / before, 0.3) ** faded
 
 
 def steadied(colours: np.ndarray, typical: np.ndarray) -> np.ndarray:
@@ -62,8 +64,12 @@ def search(colours: np.ndarray, tone: np.ndarray, free: Sequence[int]) -> np.nda
     # Three quarters of the texels must stay within the levels, or detail would be flattened against their ends.
     low, high = -np.percentile(levels @ axes.T, 25, axis=0), 1 - np.percentile(levels @ axes.T, 75, axis=0)
 
+    wanted = complex(*tone[1:]) or 1j
+
     def misses(amounts: np.ndarray) -> np.ndarray:
-        return np.r_[to_lab((colours * gains(levels, amounts @ axes)).mean(axis=0)) - tone, restraint * amounts]
+        lightness, a, b = to_lab((colours * gains(colours, levels, amounts @ axes)).mean(axis=0))
+        chroma = complex(a, b) / wanted * abs(wanted)
+        return np.r_[lightness - tone[0], _SATURATION * (chroma.real - abs(wanted)), chroma.imag, restraint * amounts]
 
     amounts = np.zeros(len(axes))
     for reach in np.geomspace(0.3, 0.01, 12):

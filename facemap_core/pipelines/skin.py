@@ -187,7 +187,7 @@ def _applied(skin: SkinSource, shift: np.ndarray, protect: bool, painted: list[P
     encoded = zip(new, parallel_map(encode_texels, new.values()), strict=True)
     images = {old: EncodedImage(f"{Path(old.name).stem}_skin{suffix}", data) for old, (data, suffix) in encoded}
     sample = skin.sample[:: 1 + len(skin.sample) // 4000]
-    tones = {"before": sample, "after": sample * gains(steadied(sample, skin.typical), shift)}
+    tones = {"before": sample, "after": sample * gains(sample, steadied(sample, skin.typical), shift)}
     details = {name: tone_document(tone_of(colours * skin.tint)) for name, colours in tones.items()}
     return Edited(texels[first], shares[first], skin.model and with_images(skin.model, images), images, details)
 

@@ -15,7 +15,8 @@ from facemap_core.base.files import PathLike, read_bytes
 from facemap_core.base.progress import Progress
 from facemap_core.chromophores.albedo import Albedo
 from facemap_core.chromophores.finding import commonest_skin, could_be_skin, skin_shares
-from facemap_core.chromophores.shifts import typical_levels
+from facemap_core.chromophores.shifts import tone_of, typical_levels
+from facemap_core.chromophores.tone import delta_e
 from facemap_core.face.masks import face_masks
 from facemap_core.face.picture import find_faces
 from facemap_core.face.regions import REGIONS, region_of
@@ -25,6 +26,7 @@ from facemap_core.image.texels import LARGEST_SIDE, decode_texels, image_size, r
 from facemap_core.mesh.geometry import interpolate
 from facemap_core.mesh.tiles import one_tile_each
 from facemap_core.mesh.types import Model
+from facemap_core.mesh.world import Surface
 from facemap_core.options.skin import MapsOptions
 from facemap_core.pipelines.inputs import Subject
 from facemap_core.render.shading import Renderer
@@ -41,6 +43,7 @@ class SkinMap:
     allowed: np.ndarray  # at the preview's size: false on eyes, teeth and whatever else is known not to be skin
     image: EncodedImage | None = None
     materials: tuple[str, ...] = ()  # those that may show skin from it
+    lips: np.ndarray | bool = False  # at the preview's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +65,19 @@ class SkinSource:
         if not protect:
             return {first: np.ones((1, 1), np.float32) if self.mask is None else self.mask}
         tried = self.maps if self.mask is None else [first]
-        found = {one: skin_shares(one.albedo.preview, self.sample, one.allowed) for one in tried}
+        found = {one: skin_shares(one.albedo.preview, self.sample, one.allowed, one.lips) for one in tried}
         if not found[first].any():
             raise InputError("no skin stands out from the rest; mark it with --mask FILE, and give --no-protect")
         if self.mask is not None:
             return {first: cv2.resize(found[first], self.mask.shape[::-1]) * self.mask}
-        return {one: share for one, share in found.items() if one is first or share[one.allowed].mean() > 0.1}
+        return {one: share for one, share in found.items() if one is first or self._has_skin(one, share)}
+
+    def _has_skin(self, one: SkinMap, shares: np.ndarray) -> bool:
+        """A small patch, such as the hands on a map of clothes, must be close to the face's colour."""
+        area = shares[one.allowed].mean()
+        if area < 0.005 or not (colours := one.albedo.preview[shares > 0.5]).size:
+            return False
+        return bool(area > 0.1 or delta_e(tone_of(colours), tone_of(self.sample)) < 10)
 
 
 def is_model(source: object) -> bool:
@@ -137,7 +147,8 @@ def of_model(model: Model, mask: np.ndarray | None, options: MapsOptions, progre
     except NoFaceError:
         raise NoFaceError("no face was found; place one with --anchors FILE, or give its colour map alone") from None
     triangle, weights = Renderer(surface).fragments(face.camera(192)).hits
-    bare = np.isin(region_of(interpolate(surface.points, surface.triangles[triangle], weights), face), _BARE)
+    regions = region_of(interpolate(surface.points, surface.triangles[triangle], weights), face)
+    bare = np.isin(regions, _BARE)
     slots = surface.face_materials[triangle]
     slot = int(np.bincount(slots[bare], minlength=1).argmax())
     if not (bare.any() and images[slot]):
@@ -149,29 +160,44 @@ def of_model(model: Model, mask: np.ndarray | None, options: MapsOptions, progre
     outside = ((local < _INNER_PARTS[0]) | (local > _INNER_PARTS[1])).any(axis=1)
     may_be_skin = np.bincount(surface.islands, outside)[surface.islands] > 0
     may_be_skin |= surface.islands == np.bincount(surface.islands[surface.triangles[triangle[bare], 0]]).argmax()
+    kinds = may_be_skin.astype(np.float32)  # 1 on what may be skin, and 2 on the lips
+    kinds[np.unique(surface.triangles[triangle[regions == REGIONS.index("mouth")]])] *= 2
 
     maps: list[SkinMap] = []
-    solid = (image for image, one in zip(images, surface.materials, strict=True) if image and one.alpha == "OPAQUE")
-    for image in dict.fromkeys([images[slot], *solid]):
-        assert image
+    for image in dict.fromkeys(filter(None, [images[slot], *images])):
         faces = np.flatnonzero(np.array([other is image for other in images])[surface.face_materials])
         users = np.unique(surface.face_materials[faces[may_be_skin[surface.triangles[faces, 0]]]])
         if not len(users):
             continue
         albedo = Albedo(read_texels(image)) if maps else _albedo(image)
-        if albedo.texels.shape[2] < 3:
+        if albedo.texels.shape[2] < 3 or (image is not images[slot] and _is_see_through(surface, faces, albedo.small)):
             continue
-        allowed = uv_map(surface, faces, may_be_skin.astype(np.float32), *albedo.preview.shape[1::-1])
-        if allowed is not None and allowed.max() > 0.5:
-            maps.append(SkinMap(albedo, allowed > 0.5, image, tuple(surface.materials[user].name for user in users)))
+        drawn = uv_map(surface, faces, kinds, *albedo.preview.shape[1::-1])
+        if drawn is not None and drawn.max() > 0.5:
+            names = tuple(surface.materials[user].name for user in users)
+            maps.append(SkinMap(albedo, drawn > 0.5, image, names, drawn > 1.5))
     if not maps or maps[0].image is not images[slot]:
         raise InputError("the face has no UVs; unwrap it and give it a texture first")
-    preview = maps[0].albedo.preview
-    x, y = (interpolate(surface.uvs, surface.corners[triangle[bare]], weights[bare]) % 1 * preview.shape[1::-1]).T
-    sample = preview[y.astype(int) % len(preview), x.astype(int) % preview.shape[1]]
+    places = interpolate(surface.uvs, surface.corners[triangle[bare]], weights[bare])
+    sample = _texels_at(maps[0].albedo.preview, places)
     if not _is_skin(sample):
         raise InputError("the face's colour map shows no skin; give a character whose face has a colour of skin")
     return SkinSource(maps, sample, mask, np.maximum(surface.materials[slot].colour[:3], 0.01), model)
+
+
+def _is_see_through(surface: Surface, faces: np.ndarray, texels: np.ndarray) -> bool:
+    """Like hair cards or a veil. Many exporters mark solid skin as blended or masked too, so the alpha decides."""
+    per_material = np.array([(one.alpha != "OPAQUE", one.colour[3]) for one in surface.materials], float)
+    uses_alpha, alphas = per_material[surface.face_materials[faces]].T
+    if texels.shape[2] == 4:
+        middles = surface.uvs[surface.corners[faces]].mean(axis=1)
+        alphas *= _texels_at(texels, middles)[:, 3] / np.iinfo(texels.dtype).max
+    return bool(np.mean(uses_alpha * (alphas < 0.9)) > 0.1)
+
+
+def _texels_at(texels: np.ndarray, uvs: np.ndarray) -> np.ndarray:
+    x, y = np.floor(uvs * texels.shape[1::-1]).astype(int).T
+    return texels[y % len(texels), x % texels.shape[1]]
 
 
 def _albedo(source: PathLike | np.ndarray | EncodedImage) -> Albedo:

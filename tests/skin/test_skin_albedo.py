@@ -8,8 +8,12 @@ from skin_pictures import atlas, head
 
 from facemap_core import InputError, load, save, skin
 from facemap_core.chromophores import networks
+from facemap_core.chromophores.map_png import encode_map
 from facemap_core.chromophores.tone import delta_e, to_lab
+from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import encode_texels, to_floats, with_depth
+from facemap_core.mesh.material import Material, Texture
+from facemap_core.mesh.types import Mesh, Model
 from facemap_core.sample.parts import ATLAS
 
 PATCH, HAIR, CLOTH = np.s_[8:88, 8:88], np.s_[104:, :], np.s_[:96, 104:]
@@ -85,6 +89,40 @@ def test_painted_maps_come_back(file, albedo, tmp_path):
     darker = lab(albedo)[..., 0] - lab(skin.edit(file, maps=tmp_path / "maps").albedo)[..., 0]
     assert darker[20:40, 20:40].min() > 5
     assert np.count_nonzero(darker) == 400
+
+
+def test_maps_made_under_a_mask_change_nothing_outside_it(file, albedo, tmp_path):
+    skin.maps(file, tmp_path / "maps", mask=np.tile(np.arange(128) < 40, (128, 1)))
+    assert np.array_equal(skin.edit(file, maps=tmp_path / "maps").albedo, albedo)
+
+
+@pytest.mark.parametrize("top", [1, 65536])
+def test_flat_and_noisy_maps_are_written_exactly(top, tmp_path):
+    levels = np.random.default_rng(0).integers(top, size=(301, 203), dtype=np.uint16)
+    (path := tmp_path / "map.png").write_bytes(encode_map(levels))
+    assert np.array_equal(np.array(Image.open(path)), levels)
+    assert np.array_equal(cv2.imread(str(path), cv2.IMREAD_UNCHANGED), levels)
+    assert (path.stat().st_size < 2000) == (top == 1)
+
+
+def test_skin_on_other_materials_follows_the_face():
+    tone = (214, 160, 126)
+    clothes, strands = np.full((2, 128, 128, 4), (40, 60, 120, 255), np.uint8)
+    clothes[8:32, 8:32, :3], strands[...] = tone, (*tone, 100)
+    others = {"body": (strands | np.uint8([0, 0, 0, 255]), "BLEND"), "hands": (clothes, "OPAQUE")}
+    meshes = [head().meshes[0]]
+    for number, (name, (texels, alpha)) in enumerate((others | {"hair": (strands, "BLEND")}).items()):
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+        texture = Texture(EncodedImage(f"{name}.png", encode_texels(texels)[0]))
+        points, triangles = np.c_[0.05 * corners - 0.1, np.full(4, 0.01 * number)], np.array([[0, 1, 2], [0, 2, 3]])
+        material = Material(name, colour_texture=texture, alpha=alpha)
+        meshes.append(Mesh(points, triangles, corner_data={"uv0": corners}, materials=(material,)))
+    model = Model(tuple(meshes))
+    changed = {old.name: new.pixels() for old, new in skin.edit(model, melanin=1).images.items()}
+    assert "hair.png" not in changed
+    assert changed["body.png"][64, 64, 1] == pytest.approx(changed["hands.png"][20, 20, 1], abs=1)
+    assert changed["body.png"][64, 64, 1] < tone[1] - 10
+    assert np.array_equal(changed["hands.png"][40:], clothes[40:])
 
 
 def test_a_model_keeps_its_rig_eyes_teeth_and_tongue(cli, tmp_path):

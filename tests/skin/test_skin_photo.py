@@ -10,6 +10,7 @@ from facemap_core import load, skin
 from facemap_core.chromophores.shading import Lighting, harmonics
 from facemap_core.chromophores.tone import to_lab
 from facemap_core.chromophores.unwrap import Unwrapped
+from facemap_core.face.picture import find_faces
 from facemap_core.image.colour import to_linear, to_srgb
 from facemap_core.pipelines.skin_photos import fitted_face
 
@@ -33,6 +34,22 @@ def test_dim_light_is_not_taken_for_dark_skin_nor_bright_light_for_pale(tone, ex
     assert after < 0.5 * before
     assert after < 8
     assert np.count_nonzero(result.shift) == 2
+
+
+def test_a_shadow_over_the_eyes_is_not_taken_for_pale_skin():
+    picture = photograph(DARK)
+    eyes = find_faces(picture)[0].points[33, 1]
+    shadow = np.interp(np.arange(400), (eyes + 15, eyes + 35), (0.5, 1))[:, None, None]
+    plain, shaded = (skin.correct(to_srgb(to_linear(picture / 255) * light)).after for light in (1, shadow))
+    assert abs(shaded.lab[0] - plain.lab[0]) < 4
+
+
+def test_match_reaches_the_lightness_and_hue_of_a_photograph_from_vivid_paint():
+    paint = np.random.default_rng(0).normal((200, 135, 90), 2, (64, 64, 3)).astype(np.uint8)
+    details = skin.match(paint, photograph(DARK)).details
+    (found, a, b), (wanted, c, d) = (details[name]["lab"] for name in ("after", "reference"))
+    assert abs(found - wanted) < 2.5
+    assert abs(np.degrees(np.arctan2(b, a) - np.arctan2(d, c))) < 8
 
 
 def test_five_free_chromophores_fit_closer():
