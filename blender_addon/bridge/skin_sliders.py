@@ -82,6 +82,20 @@ def insert_sliders(material: bpy.types.Material, image: bpy.types.Node, group: b
     return sliders
 
 
+def follow(sliders: bpy.types.Node, leader: bpy.types.Material) -> None:
+    """Drive these sliders by another material's, so that a head and its body keep one tone."""
+    for name in SLIDERS:
+        driver = sliders.inputs[name].driver_add("default_value").driver
+        driver.type, target = "SUM", driver.variables.new().targets[0]
+        target.id_type, target.id = "MATERIAL", leader
+        target.data_path = f"node_tree.{next(slider_nodes(leader)).inputs[name].path_from_id('default_value')}"
+
+
+def follows(sliders: bpy.types.Node) -> bool:
+    animation = sliders.id_data.animation_data
+    return bool(animation and animation.drivers.find(sliders.inputs[SLIDERS[0]].path_from_id("default_value")))
+
+
 def remove_sliders(material: bpy.types.Material) -> None:
     """Leave the material as it was before, and delete the group and its maps once nothing uses them."""
     tree = material.node_tree
@@ -90,6 +104,8 @@ def remove_sliders(material: bpy.types.Material) -> None:
         for source in [link.from_socket for link in sliders.inputs["Color"].links]:
             for target in targets:
                 tree.links.new(source, target)
+        for name in SLIDERS:
+            sliders.inputs[name].driver_remove("default_value")
         tree.nodes.remove(sliders)
         if not group.users:
             maps = {node.image for node in group.nodes if node.type == "TEX_IMAGE" and node.image}

@@ -28,7 +28,7 @@ from ..bridge.maps import Maps
 from ..bridge.materials import base_colour_socket, linked_image_node, surface_shader
 from ..bridge.read import slot_materials
 from ..bridge.scene import leave_mode
-from ..bridge.skin_sliders import SLIDERS, insert_sliders, remove_sliders, slider_group, slider_nodes
+from ..bridge.skin_sliders import SLIDERS, follow, follows, insert_sliders, remove_sliders, slider_group, slider_nodes
 from ..jobs import Job
 from ..operators import TaskOperator, Work
 from ..panels import TaskPanel, draw_button, draw_settings
@@ -38,6 +38,9 @@ from ..selection import selected_character, selected_meshes
 _WORDING = {
     "protect": ("Skin Only", "Find the skin, and leave eyes, hair and cloth alone"),
     "maps": ("Painted Maps", "A folder of chromophore maps that you have painted on"),
+    "free": ("Search", "Search melanin and dermal haemoglobin, or all five chromophores"),
+    "cues": ("Light from Eyes", "Measure the light from the whites of the eyes and from highlights"),
+    "deca": ("DECA Output", "Take geometry, light and albedo from DECA's output folder"),
 }
 _PHOTO = bpy.props.StringProperty(name="Photo", description="A colour photograph of a face", subtype="FILE_PATH")
 _SHARED = ("mask", "protect", "photo", "free", "cues", "force")
@@ -78,7 +81,8 @@ def _materials(context: bpy.types.Context) -> list[bpy.types.Material]:
 
 
 def _sliders(context: bpy.types.Context) -> list[bpy.types.Node]:
-    return [node for material in _materials(context) for node in slider_nodes(material)]
+    nodes = [node for material in _materials(context) for node in slider_nodes(material)]
+    return [node for node in nodes if not follows(node)] or nodes
 
 
 def _path(text: str, what: str) -> Path:
@@ -135,6 +139,8 @@ class FACEMAP_OT_skin(_SkinOperator):
             sliders = insert_sliders(material, image, groups[number])
             for name in SLIDERS:
                 sliders.inputs[name].default_value = getattr(self, name.lower())
+            if material != (leader := next(iter(found))):
+                follow(sliders, leader)
         return f"Added sliders to {', '.join(material.name for material in found)}"
 
 
@@ -260,9 +266,12 @@ class FACEMAP_PT_skin(TaskPanel):
         header, body = layout.panel("FACEMAP_PT_skin_more", default_closed=True)
         header.label(text="More")
         if body:
-            draw_settings(body, settings.skin_match, [name for name in _SHARED if name != "photo"])
+            draw_settings(body, settings.skin_match, ("mask", "protect"))
+            body.label(text="For Edit a Copy")
             draw_settings(body, settings.skin_edit, ("melanin", "blood", "eumelanin", "oxygen", "maps"))
             draw_button(body, FACEMAP_OT_skin_maps, "TEXTURE")
+            body.label(text="For Photos")
+            draw_settings(body, settings.skin_match, ("free", "cues", "force"))
             draw_button(body, FACEMAP_OT_skin_correct, "USER")
             draw_settings(body, settings.skin_audit, ("photos", "output", "deca"))
             draw_button(body, FACEMAP_OT_skin_audit, "VIEWZOOM")

@@ -10,6 +10,7 @@ from facemap_core.chromophores.tone import to_lab
 
 _LEAST_SKIN = 0.02  # the share of a texture that must have one colour of skin, when no face shows which it is
 _SMALL = 0.001  # the share of the texture up to which a hole in skin is a mole or a crease
+_HAIRLINE = 0.02  # of the texture's side
 _NO_SKIN = "it shows no skin; give the colour map of a face or a body"
 
 
@@ -36,8 +37,8 @@ def commonest_skin(colours: np.ndarray) -> np.ndarray:
     shares = (np.abs(traits[::step, None] - traits[::step]).max(axis=2) < 1).mean(axis=1) * len(possible) / len(colours)
     if shares.max() < _LEAST_SKIN:
         raise InputError(_NO_SKIN)
-    # Hair and cloth are more often dull or yellow than skin is.
-    usual = np.exp(-(((hue - 48) / 18) ** 2)) * np.minimum(saturation / 0.25, 1) ** 2
+    # Hair and cloth are more often dull, yellow or nearly black than skin is.
+    usual = np.exp(-(((hue - 48) / 18) ** 2)) * np.minimum(saturation / 0.25, 1) ** 2 * _ramp(shade, -4.6, -3.3) ** 2
     best = (shares * (shares >= _LEAST_SKIN) * usual[::step]).argmax()
     return possible[np.abs(traits - traits[best * step]).max(axis=1) < 1]
 
@@ -68,7 +69,13 @@ def skin_shares(
     skin = cv2.dilate((kept[pieces] | lips).view(np.uint8), disc, iterations=2)
     holes = cv2.connectedComponents(1 - skin, connectivity=4)[1]
     skin |= (np.bincount(holes.ravel()) < 4 * _SMALL * holes.size)[holes]
-    return near * cv2.blur(skin.astype(np.float32), (3, 3))
+
+    # At a hairline, skin shows between dark hairs. Left out, it would stay behind as a pale or a dark rim.
+    reach = _HAIRLINE * max(skin.shape)
+    hair = cv2.blur(shade, (3, 3)) < darkest + 0.5
+    to_skin, to_hair = (cv2.distanceTransform((some == 0).view(np.uint8), cv2.DIST_L2, 3) for some in (skin, hair))
+    hairline = _ramp(to_skin, reach, reach / 2) * _ramp(to_hair, reach, reach / 2) * (pieces == 0)
+    return near * cv2.blur(np.maximum(hairline, skin), (3, 3))
 
 
 def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:

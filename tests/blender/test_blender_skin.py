@@ -57,6 +57,20 @@ def test_sliders_show_what_the_edit_bakes(bpy, head, select, draw):
     assert np.array_equal(shown_colour(bpy, select, material), plain)
 
 
+def test_one_slider_moves_every_skin_material(bpy, head, select):
+    mesh = head["Head"].data
+    mesh.materials.append(mesh.materials[0].copy())
+    for face in sorted(mesh.polygons, key=lambda face: face.center.z)[:200]:
+        face.material_index = len(mesh.materials) - 1
+    assert bpy.ops.facemap.skin() == {"FINISHED"}
+    first, second = (next(n for n in one.node_tree.nodes if "Melanin" in n.inputs) for one in mesh.materials)
+    first.inputs["Melanin"].default_value = 1.5
+    bpy.context.view_layer.update()
+    assert second.inputs["Melanin"].default_value == 1.5
+    assert bpy.ops.facemap.skin_remove() == {"FINISHED"}
+    assert not mesh.materials[1].node_tree.animation_data.drivers
+
+
 def test_photographs_and_maps(bpy, head, photo, refused, tmp_path):
     assert "photo" in refused(bpy.ops.facemap.skin_match)
     before = pixels(image_node(head["Head"]).image)

@@ -62,6 +62,14 @@ def test_an_edit_touches_only_skin_and_keeps_depth_and_alpha(albedo, depth):
     assert 0.8 < after.std() / before.std() < 1.25
 
 
+def test_the_scalp_between_hairs_leaves_no_pale_rim():
+    scalp = np.random.default_rng(0).random((512, 512)) < np.interp(np.arange(512), (250, 266), (1, 0))[:, None]
+    source = np.where(scalp[..., None], (205, 155, 125), (45, 32, 26)).astype(np.uint8)
+    edited = skin.edit(source, melanin=3).albedo
+    assert np.mean(edited[250:260, :, 1][scalp[250:260]]) < edited[100, 100, 1] + 8
+    assert np.array_equal(edited[270:], source[270:])
+
+
 def test_flush_and_pallor_change_redness_and_melanin_doubles(albedo):
     pale, plain, red = (
         lab(skin.edit(albedo, **o).albedo)[PATCH][..., 1].mean() for o in ({"pallor": 1}, {}, {"flush": 1})
