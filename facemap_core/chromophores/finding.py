@@ -71,11 +71,15 @@ def skin_shares(
     skin |= (np.bincount(holes.ravel()) < 4 * _SMALL * holes.size)[holes]
 
     # At a hairline, skin shows between dark hairs. Left out, it would stay behind as a pale or a dark rim.
-    reach = _HAIRLINE * max(skin.shape)
     hair = cv2.blur(shade, (3, 3)) < darkest + 0.5
-    to_skin, to_hair = (cv2.distanceTransform((some == 0).view(np.uint8), cv2.DIST_L2, 3) for some in (skin, hair))
-    hairline = _ramp(to_skin, reach, reach / 2) * _ramp(to_hair, reach, reach / 2) * (pieces == 0)
+    hairline = _beside(skin) * _beside(hair) * (pieces == 0)
     return near * cv2.blur(np.maximum(hairline, skin), (3, 3))
+
+
+def _beside(mask: np.ndarray) -> np.ndarray:
+    """1 on the mask and near it, fading out over the width of a hairline."""
+    reach = _HAIRLINE * max(mask.shape)
+    return _ramp(cv2.distanceTransform((mask == 0).view(np.uint8), cv2.DIST_L2, 3).clip(0, reach), reach, reach / 2)
 
 
 def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
