@@ -43,9 +43,13 @@ class EncodedImage:
 
     @cached_property
     def preview(self) -> np.ndarray | None:
-        """Small 8-bit RGBA for analysis, which goes on without the texture (None) when it cannot be decoded."""
+        """Small pixels for analysis."""
+        return self.pixels_if_sound(_PREVIEW_SIZE)
+
+    def pixels_if_sound(self, largest: int) -> np.ndarray | None:
+        """For work that goes on without the texture (None) when it cannot be decoded."""
         try:
-            return self.pixels(_PREVIEW_SIZE)
+            return self.pixels(largest)
         except MissingCodecError as error:
             logging.getLogger("facemap3d").warning(error)
             return None

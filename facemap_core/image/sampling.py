@@ -36,7 +36,10 @@ def _sample(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
         x, y = uv[i, 0] * width - 0.5, uv[i, 1] * height - 0.5
         left, top = int(np.floor(x)), int(np.floor(y))
         fx, fy = x - left, y - top
-        x0, x1, y0, y1 = left % width, (left + 1) % width, top % height, (top + 1) % height
+        if not (0 <= left < width and 0 <= top < height):  # dividing is slow
+            left, top = left % width, top % height
+        x0, x1 = np.uint32(left), np.uint32(left + 1 if left + 1 < width else 0)
+        y0, y1 = np.uint32(top), np.uint32(top + 1 if top + 1 < height else 0)
         for c in range(channels):
             upper = image[y0, x0, c] * (1 - fx) + image[y0, x1, c] * fx
             lower = image[y1, x0, c] * (1 - fx) + image[y1, x1, c] * fx

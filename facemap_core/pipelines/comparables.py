@@ -10,7 +10,7 @@ from facemap_core.base.progress import Progress
 from facemap_core.face.anchors import Face
 from facemap_core.options.compare import CompareOptions
 from facemap_core.pipelines.captures import Capture, subject_of
-from facemap_core.report.looks import Look, MeshLook
+from facemap_core.report.looks import Look, MeshLook, Textures
 from facemap_core.report.splat_looks import SplatLook
 
 
@@ -20,9 +20,10 @@ class Comparable(NamedTuple):
     face: Callable[[], Face]  # called for the source alone; may raise NoFaceError
 
 
-def open_comparable(thing: Any, options: CompareOptions, progress: Progress) -> Comparable:
+def open_comparable(thing: Any, options: CompareOptions, textures: Textures, progress: Progress) -> Comparable:
     """`thing` is any Source, or a task's result that has a `model` or `splats`."""
     subject = subject_of(getattr(thing, "model", getattr(thing, "splats", thing)), options, progress)
     if isinstance(subject, Capture):
         return Comparable(SplatLook(subject.splats), subject.files, lambda: subject.face)
-    return Comparable(MeshLook(subject.model, subject.surface), subject.files, lambda: subject.face)
+    look = MeshLook(subject.model, subject.surface, textures=textures)
+    return Comparable(look, subject.files, lambda: subject.face)

@@ -21,7 +21,7 @@ from facemap_core.pipelines.comparables import Comparable, open_comparable
 from facemap_core.pipelines.inputs import Source, task
 from facemap_core.report.compare_page import compare_page
 from facemap_core.report.comparison import REST, draw_scenes, heat_tops, region_errors
-from facemap_core.report.looks import Look
+from facemap_core.report.looks import Look, Textures
 from facemap_core.report.splat_looks import on_equal_terms
 
 FORMAT_VERSION = 1
@@ -64,7 +64,10 @@ def compare(
     with task(progress) as report:
         if path:
             check_output(path, suffixes=_SUFFIXES)
-        opened = [open_comparable(t, settings, silent if i else span(report, 0, 0.2)) for i, t in enumerate(things)]
+        textures = Textures()
+        opened = [
+            open_comparable(t, settings, textures, silent if i else span(report, 0, 0.2)) for i, t in enumerate(things)
+        ]
         looks = on_equal_terms([thing.look for thing in opened])
         for title, look in zip(names[1:], looks[1:], strict=True):
             with naming(title):

@@ -8,12 +8,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from facemap_core.base.kernels import kernel
+from facemap_core.base.kernels import helper, kernel
 from facemap_core.mesh.world import Surface
 from facemap_core.render.camera import Camera
 
 SOLID, CLEAR = -1, -2
 _MASK_SIZE = 512
+_WIDE = 5  # pixels from which it pays to find where each row of a triangle starts and ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,15 @@ def _project(
     return screen
 
 
+@helper
+def _narrowed(first: float, last: float, weight: float, run: float) -> tuple[float, float]:
+    """The part of a row, with a margin, where a weight that is `weight` at x = 0 is not negative."""
+    if not abs(run) < 1e6:
+        return first, last
+    edge = weight * run
+    return (first, min(last, max(edge + 0.01, -1.0))) if run > 0 else (max(first, min(edge + 0.99, last + 1)), last)
+
+
 @kernel
 def _draw(
     screen: np.ndarray,
@@ -146,8 +156,18 @@ def _draw(
         if area == 0 or mask == CLEAR or min(screen[a, 3], screen[b, 3], screen[c, 3]) == 0:
             continue
         inverse = 1 / area
+        # How far along a row each of the three weights takes to fall by 1; infinite on a level edge.
+        is_wide = right - left > _WIDE
+        run_a, run_b, run_c = (area / (cy - by), area / (ay - cy), area / (by - ay)) if is_wide else (0.0, 0.0, 0.0)
         for y in range(int(top), int(bottom) + 1):
-            for x in range(int(left), int(right) + 1):
+            first, last = left, right
+            if is_wide:
+                wb = (-ax * (cy - ay) - (y - ay) * (cx - ax)) * inverse
+                wc = ((bx - ax) * (y - ay) + (by - ay) * ax) * inverse
+                first, last = _narrowed(first, last, 1 - wb - wc, run_a)
+                first, last = _narrowed(first, last, wb, run_b)
+                first, last = _narrowed(first, last, wc, run_c)
+            for x in range(int(first), int(last) + 1):
                 wb = ((x - ax) * (cy - ay) - (y - ay) * (cx - ax)) * inverse
                 wc = ((bx - ax) * (y - ay) - (by - ay) * (x - ax)) * inverse
                 if min(wb, wc, 1 - wb - wc) < -1e-9:

@@ -8,10 +8,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from facemap_core.base.kernels import kernel
 from facemap_core.image.colour import linear_rgba, to_bytes, to_srgb
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.sampling import sample_bilinear
-from facemap_core.mesh.geometry import area_vectors, interpolate, unit
+from facemap_core.mesh.geometry import interpolate
 from facemap_core.mesh.world import Surface
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Cutouts, Fragments, rasterise
@@ -20,15 +21,18 @@ CLAY = np.array([0.62, 0.47, 0.40], np.float32)
 KEY_LIGHT = (0.0, 0.5, 0.866)  # 30° above the camera, in its axes
 BACKGROUND = 0.05
 
+Decoded = dict[bytes, np.ndarray | None]
+"""Textures by the bytes of their files. Versions of one model, drawn at one size, can share them."""
+
 
 class Renderer:
     """Draws one surface many times. Textures are decoded once, and only when colour is asked for."""
 
-    def __init__(self, surface: Surface, texture_size: int | None = None) -> None:
+    def __init__(self, surface: Surface, texture_size: int | None = None, decoded: Decoded | None = None) -> None:
         """`texture_size` limits the textures' sides; the default is their small previews."""
         self.surface, self.texture_size = surface, texture_size
         self.cutouts = Cutouts.of(surface)
-        self._textures: dict[EncodedImage, np.ndarray | None] = {}
+        self.decoded = {} if decoded is None else decoded
 
     @cached_property
     def has_colour(self) -> bool:
@@ -41,16 +45,11 @@ class Renderer:
 
     def normals(self, fragments: Fragments, camera: Camera) -> np.ndarray:
         """The shading normal of each covered pixel in the camera's axes, on the side that the camera sees."""
-        triangle, weights = fragments.hits
-        normals = unit(interpolate(self.surface.normals, self.surface.corners[triangle], weights))
-        facing = area_vectors(self.surface.points, self.surface.triangles[triangle])
-        to_camera = camera.axes.T.astype(np.float32)
-        towards = to_camera[:, 2]
-        if np.isfinite(camera.distance):
-            eye = camera.centre + camera.axes[2] * camera.distance
-            towards = eye - self.surface.points[self.surface.triangles[triangle, 0]]
-        side = np.sign((facing * towards).sum(axis=1)) * np.sign(np.einsum("ij,ij->i", facing, normals))
-        return np.where(side[:, None] < 0, -normals, normals) @ to_camera
+        surface, is_near = self.surface, bool(np.isfinite(camera.distance))
+        eye = camera.centre + camera.axes[2] * camera.distance if is_near else camera.axes[2]
+        floats = (np.ascontiguousarray(a, np.float32) for a in (surface.points, surface.normals, camera.axes, eye))
+        rows = (np.ascontiguousarray(a, np.int32) for a in (surface.triangles, surface.corners))
+        return _seen_normals(*fragments.hits, *rows, *floats, np.float32(is_near))
 
     def albedo(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Linear RGBA at places on the surface. A model with no colour of its own is clay."""
@@ -80,14 +79,47 @@ class Renderer:
         return to_bytes(to_srgb(cv2.resize(linear, (camera.width, camera.height), interpolation=cv2.INTER_AREA)))
 
     def _linear(self, image: EncodedImage) -> np.ndarray | None:
-        if image not in self._textures:
-            pixels = image.preview
-            if pixels is not None and self.texture_size:
-                pixels = image.pixels(self.texture_size)
-            self._textures[image] = None if pixels is None else linear_rgba(pixels)
-        return self._textures[image]
+        if image.data not in self.decoded:
+            pixels = image.pixels_if_sound(self.texture_size) if self.texture_size else image.preview
+            self.decoded[image.data] = None if pixels is None else linear_rgba(pixels)
+        return self.decoded[image.data]
 
 
 def lit(albedo: np.ndarray, normals: np.ndarray, light: tuple[float, ...] | np.ndarray = KEY_LIGHT) -> np.ndarray:
     """Linear RGB of a matte surface under a key light and a little ambient."""
     return albedo * (0.12 + 0.9 * np.maximum(normals @ np.asarray(light, np.float32), 0))[:, None]
+
+
+@kernel
+def _seen_normals(
+    triangle: np.ndarray,
+    weights: np.ndarray,
+    triangles: np.ndarray,
+    corners: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    axes: np.ndarray,
+    eye: np.ndarray,
+    nearness: float,
+) -> np.ndarray:
+    """`eye` is a place where `nearness` is 1, and a direction where it is 0."""
+    seen, normal = np.empty((len(triangle), 3), np.float32), np.empty(3, np.float32)
+    for i in range(len(triangle)):
+        face = triangle[i]
+        a, b, c = triangles[face, 0], triangles[face, 1], triangles[face, 2]
+        length = front = agreement = 0.0
+        for k in range(3):
+            u, v = (k + 1) % 3, (k + 2) % 3
+            facing = (points[b, u] - points[a, u]) * np.float64(points[c, v] - points[a, v])
+            facing -= (points[b, v] - points[a, v]) * np.float64(points[c, u] - points[a, u])
+            value = 0.0
+            for corner in range(3):
+                value += weights[i, corner] * normals[corners[face, corner], k]
+            normal[k] = value
+            length += value * value
+            front += facing * (eye[k] - nearness * points[a, k])
+            agreement += facing * value
+        scale = (-1 if front * agreement < 0 else 1) / max(np.sqrt(length), 1e-30)
+        for k in range(3):
+            seen[i, k] = scale * (axes[k, 0] * normal[0] + axes[k, 1] * normal[1] + axes[k, 2] * normal[2])
+    return seen

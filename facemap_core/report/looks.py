@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from facemap_core.mesh.world import Pose, Surface
 from facemap_core.render.bumps import Bumps
 from facemap_core.render.camera import Camera
 from facemap_core.render.raster import Fragments
-from facemap_core.render.shading import BACKGROUND, Renderer, lit
+from facemap_core.render.shading import BACKGROUND, Decoded, Renderer, lit
 from facemap_core.render.wireframe import edge_cover
 
 LIGHT = (-0.3, 0.48, 0.82)
@@ -47,11 +47,22 @@ class Look(Protocol):
         """A function that several threads may call. Keys that the thing lacks are ignored."""
 
 
+@dataclass(frozen=True)
+class Textures:
+    """For the looks of one report to share: LODs mostly have their source's textures."""
+
+    colours: Decoded = field(default_factory=dict)
+    normals: Decoded = field(default_factory=dict)
+
+
 class MeshLook:
-    def __init__(self, model: Model, surface: Surface | None = None, line_width: float = 1.0) -> None:
+    def __init__(
+        self, model: Model, surface: Surface | None = None, line_width: float = 1.0, textures: Textures | None = None
+    ) -> None:
+        textures = textures or Textures()
         self.model, self.line_width = model, line_width
-        self.rest = Renderer(surface or Surface.of(model), _TEXTURE_SIZE)
-        self.bumps = Bumps(model, self.rest.surface, _TEXTURE_SIZE)
+        self.rest = Renderer(surface or Surface.of(model), _TEXTURE_SIZE, textures.colours)
+        self.bumps = Bumps(model, self.rest.surface, _TEXTURE_SIZE, textures.normals)
         self.count, self.unit = model.triangle_count, "triangles"
         self.sphere = self.rest.surface.sphere
         self.keys = key_names(model)
