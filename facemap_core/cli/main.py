@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import os
 import pkgutil
@@ -71,8 +72,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so that drafts are removed
+    gc.set_threshold(50_000)  # the imports make many objects, which all stay
     try:
-        sys.exit(main())
+        status = main()
+        gc.freeze()  # spares the interpreter a walk through all of them as it ends
+        sys.exit(status)
     except Exception as error:
         if os.environ.get("FACEMAP3D_TRACEBACK"):
             raise

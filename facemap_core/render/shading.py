@@ -47,9 +47,9 @@ class Renderer:
         """The shading normal of each covered pixel in the camera's axes, on the side that the camera sees."""
         surface, is_near = self.surface, bool(np.isfinite(camera.distance))
         eye = camera.centre + camera.axes[2] * camera.distance if is_near else camera.axes[2]
-        floats = (np.ascontiguousarray(a, np.float32) for a in (surface.points, surface.normals, camera.axes, eye))
-        rows = (np.ascontiguousarray(a, np.int32) for a in (surface.triangles, surface.corners))
-        return _seen_normals(*fragments.hits, *rows, *floats, np.float32(is_near))
+        arrays = [*fragments.hits, *(np.ascontiguousarray(a, np.int32) for a in (surface.triangles, surface.corners))]
+        arrays += [np.ascontiguousarray(a, np.float32) for a in (surface.points, surface.normals, camera.axes, eye)]
+        return _seen_normals(float(is_near), *arrays)
 
     def albedo(self, triangle: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Linear RGBA at places on the surface. A model with no colour of its own is clay."""
@@ -92,6 +92,7 @@ def lit(albedo: np.ndarray, normals: np.ndarray, light: tuple[float, ...] | np.n
 
 @kernel
 def _seen_normals(
+    nearness: float,
     triangle: np.ndarray,
     weights: np.ndarray,
     triangles: np.ndarray,
@@ -100,7 +101,6 @@ def _seen_normals(
     normals: np.ndarray,
     axes: np.ndarray,
     eye: np.ndarray,
-    nearness: float,
 ) -> np.ndarray:
     """`eye` is a place where `nearness` is 1, and a direction where it is 0."""
     seen, normal = np.empty((len(triangle), 3), np.float32), np.empty(3, np.float32)
@@ -116,7 +116,7 @@ def _seen_normals(
             for corner in range(3):
                 value += weights[i, corner] * normals[corners[face, corner], k]
             normal[k] = value
-            length += value * value
+            length += float(np.float64(normal[k]) ** 2)
             front += facing * (eye[k] - nearness * points[a, k])
             agreement += facing * value
         scale = (-1 if front * agreement < 0 else 1) / max(np.sqrt(length), 1e-30)

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from facemap_core.base.kernels import kernel
 from facemap_core.image.texels import resized
 
 _SCALES = 5
@@ -29,7 +30,7 @@ class WebpCoder:
         self.alpha = texels[..., 3:]
         self.base = np.ascontiguousarray(np.broadcast_to(texels[..., :3], (*texels.shape[:2], 3)), np.float32)
         self.bands = []
-        excess = np.maximum(1 / weights - 1 / _SPARED, 0)
+        excess = np.maximum(1 / weights - 1 / _SPARED, 0).astype(np.float32)
         for scale in range(min(_SCALES, min(texels.shape[:2]).bit_length() - 1)):
             height, width, _ = self.base.shape
             coarse = cv2.pyrDown(self.base)
@@ -41,13 +42,23 @@ class WebpCoder:
         """`step` is about that of a JPEG of the same quality."""
         values = self.base
         for band, faintness in reversed(self.bands):
-            kept = np.maximum(1 - np.float32(step**2) * faintness, 0)
-            values = cv2.pyrUp(values, dstsize=band.shape[1::-1]) + band * kept[..., None]
+            values = cv2.pyrUp(values, dstsize=band.shape[1::-1])
+            _add_detail(values, band, faintness, np.float32(step**2))
         steps, qualities = np.transpose(_QUALITY)
         quality = float(np.interp(np.log(step), np.log(steps), qualities))
         stream = io.BytesIO()
-        picture = Image.fromarray(np.dstack([np.clip(values + 0.5, 0, 255).astype(np.uint8), self.alpha]))
+        colours = cv2.convertScaleAbs(np.maximum(values, 0))
+        picture = Image.fromarray(np.dstack([colours, self.alpha]) if self.alpha.size else colours)
         picture.save(
             stream, "WEBP", quality=quality, alpha_quality=int(np.clip(2 * quality, 10, 100)), exact=True, method=6
         )
         return stream.getvalue()
+
+
+@kernel
+def _add_detail(values: np.ndarray, band: np.ndarray, faintness: np.ndarray, loss: np.float32) -> None:
+    for y in range(values.shape[0]):
+        for x in range(values.shape[1]):
+            kept = max(1 - loss * faintness[y, x], 0)
+            for channel in range(3):
+                values[y, x, channel] += kept * band[y, x, channel]
