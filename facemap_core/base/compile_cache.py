@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import logging
 import os
 import shutil
 import stat
@@ -12,6 +11,8 @@ from pathlib import Path
 
 import numba
 from numba.misc.appdirs import user_cache_dir
+
+from facemap_core.base.notices import warn
 
 
 def secure_compile_cache() -> None:
@@ -31,9 +32,7 @@ def _private(wanted: Path) -> Path:
             return folder
     scratch = tempfile.mkdtemp(prefix="facemap3d-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    logging.getLogger("facemap3d").warning(
-        f"{wanted} is no private folder, so every run compiles again; set NUMBA_CACHE_DIR to one"
-    )
+    warn(f"{wanted} is no private folder, so every run compiles again; set NUMBA_CACHE_DIR to one")
     return Path(scratch)
 
 

@@ -6,7 +6,6 @@ A model from a stranger must not make us copy, or replace, files that are not it
 from __future__ import annotations
 
 import hashlib
-import logging
 import os
 import re
 import unicodedata
@@ -17,6 +16,7 @@ from urllib.parse import unquote
 
 from facemap_core.base.errors import InputError
 from facemap_core.base.limits import check_file_size
+from facemap_core.base.notices import warn
 from facemap_core.image.encoded import EncodedImage
 
 TRUSTED = "FACEMAP3D_ASSETS"
@@ -79,10 +79,8 @@ class Assets:
 
     def report_foreign(self) -> None:
         if self.foreign:
-            names = ", ".join(map(repr, list(self.foreign)[:3])) + (" and more" if len(self.foreign) > 3 else "")
-            logging.getLogger("facemap3d").warning(
-                f"{self.model}: left out {names}, outside its folder; if you trust it, list that folder in {TRUSTED}"
-            )
+            way_out = f"if you trust it, list that folder in {TRUSTED}"
+            warn(f"{self.model}: left out {listed(list(self.foreign))}, outside its folder; {way_out}")
 
     @cached_property
     def _homes(self) -> set[Path]:
@@ -111,9 +109,15 @@ class Assets:
             return folder / name
         if folder not in self._listings:
             self._listings[folder] = _names_in(folder)
-        key = _ascii_part if _UNDECODED.search(name) else _folded
-        alike = [entry for entry in self._listings[folder] if key(entry) == key(name)]
-        return folder / alike[0] if len(alike) == 1 or (alike and key is _folded) else None
+        entries = self._listings[folder]
+        if alike := [entry for entry in entries if _folded(entry) == _folded(name)]:
+            return folder / alike[0]
+        alike = [one for one in entries if _UNDECODED.search(name + one) and _ascii_part(one) == _ascii_part(name)]
+        return folder / alike[0] if len(alike) == 1 else None
+
+
+def listed(references: list[str]) -> str:
+    return f"{references[0]!r:.200}" + (f" and {len(references) - 1} more" if references[1:] else "")
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -10,8 +10,9 @@ from types import ModuleType
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
+from facemap_core.base.notices import warn
 from facemap_core.formats import blender
-from facemap_core.formats.assets import Assets
+from facemap_core.formats.assets import Assets, listed
 from facemap_core.formats.reading import reading
 from facemap_core.formats.retexture import without_ktx2
 from facemap_core.mesh.types import Model, check_triangle_count
@@ -67,7 +68,10 @@ def encode(model: Model, path: Path) -> dict[Path, bytes]:
             model = blender.without_private_data(model)
         if _FORMATS[path.suffix.lower()] != "gltf.model":
             model = without_ktx2(model)
-        return _format(path).encode(model, path)
+        files: dict[Path, bytes] = _format(path).encode(model, path)
+    if missing := {name for mesh in model.meshes for material in mesh.materials for name in material.missing}:
+        warn(f"{path}: written without {listed(sorted(missing))}; put what is missing beside the source")
+    return files
 
 
 def save(model: Model, path: PathLike) -> None:

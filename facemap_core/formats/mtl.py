@@ -15,6 +15,7 @@ from facemap_core.formats.assets import Assets, file_name, place_image
 from facemap_core.formats.text import decoded
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.mesh.material import CLAMP, FIRST_TILE, Material, Purpose, Role, Texture
+from facemap_core.mesh.types import FARTHEST
 
 _MAP = re.compile(
     r"""(?ix) (map_\w+|bump|norm|disp|decal|refl)
@@ -161,7 +162,7 @@ def _place(folder: Path, texture: Texture, outputs: dict[Path, bytes]) -> str:
 def _numbers(words: list[str]) -> list[float]:
     """Those of the words that are numbers. An exporter may have followed its locale, and written decimal commas."""
     found = [float(word.replace(",", ".")) for word in words if _NUMBER.fullmatch(word)]
-    return [number for number in found if abs(number) < 1e15]
+    return [number for number in found if abs(number) < FARTHEST]
 
 
 def _is_bluish(image: EncodedImage) -> bool:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import io
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 from typing import BinaryIO
 
@@ -74,9 +75,11 @@ def read(data: bytes, assets: Assets) -> Model:
             library_names.append(rest)
     check_instance_count(len(objects) + len(slots))
     library: dict[str, MtlEntry] = {}
-    for found in _libraries(library_names, assets):
+    for found in (paths := _libraries(library_names, assets)):
         library |= read_library(found, assets)
     entries = {(entry := library.get(name, MtlEntry())).material(name): entry for name in slots}
+    if library_names and not paths:
+        entries = {replace(material, missing=(library_names[0].strip(),)): entry for material, entry in entries.items()}
     arrays = _numbers(v, 3, optional=3), _attributes(vt, 2), _attributes(vn, 3)
     if arrays[0].shape[1] == 6 and arrays[0][:, 3:].max() > 2:
         arrays[0][:, 3:] /= 255
@@ -119,9 +122,12 @@ def _attributes(lines: list[str], width: int) -> np.ndarray:
 
 def _references(corners: list[str]) -> np.ndarray:
     """(N, 3) position, UV and normal numbers as written; 0 where there is none."""
-    padded = [corner + "/" * (2 - corner.count("/")) + " " for corner in corners]
-    text = "".join(padded).replace("//", "/0/").replace("/ ", "/0 ").replace("/", " ")
-    return np.loadtxt([text], np.int64).reshape(-1, 3)
+    slashes = set(map(str.count, corners, repeat("/")))
+    if len(slashes) > 1:
+        corners = [corner + "/" * (2 - corner.count("/")) for corner in corners]
+    width = min(slashes.pop(), 2) + 1 if len(slashes) == 1 else 3
+    text = " ".join([*corners, ""]).replace("//", "/0/").replace("/ ", "/0 ").replace("/", " ")
+    return np.pad(np.loadtxt([text], np.int64).reshape(len(corners), width), ((0, 0), (0, 3 - width)))
 
 
 def _mesh(name: str, item: _Object, arrays: tuple[np.ndarray, ...], materials: list[Material]) -> Mesh:

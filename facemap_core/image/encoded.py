@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 
 from facemap_core.base.codecs import MissingCodecError
 from facemap_core.base.errors import InputError
+from facemap_core.base.notices import warn
 
 KTX2 = b"\xabKTX 20"
 _PREVIEW_SIZE = 1024
@@ -51,7 +51,7 @@ class EncodedImage:
         try:
             return self.pixels(largest)
         except MissingCodecError as error:
-            logging.getLogger("facemap3d").warning(error)
+            warn(f"{error}. Going on without it")
             return None
         except InputError:
             return None

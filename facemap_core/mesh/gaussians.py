@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from facemap_core.base.errors import InputError
+from facemap_core.mesh.types import FARTHEST, is_sane
 
 MOST_SPLATS = 20_000_000
 DC = 0.28209479177387814  # the constant spherical harmonic: sRGB = 0.5 + DC * coefficient
@@ -48,8 +49,8 @@ class Gaussians:
         if self.table.ndim != 2 or (self.table.shape[1] - 11) / 3 not in _TERMS:
             raise InputError("the splats' colours are not spherical harmonics of degree 0 to 3; export them again")
         check_splat_count(len(self.table))
-        if not np.isfinite(self.table).all():
-            broken = (~np.isfinite(self.table)).any(axis=1).sum()
+        if not is_sane(self.table):
+            broken = (~(np.abs(self.table) < FARTHEST)).any(axis=1).sum()
             raise InputError(
                 f"NaN or infinite values in {broken:,} of {len(self):,} splats; "
                 "remove those, for instance with `splat-transform --filter-nan`"

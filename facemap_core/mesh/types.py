@@ -12,7 +12,7 @@ from facemap_core.base.errors import InputError
 from facemap_core.mesh.material import Material
 
 MOST_TRIANGLES = 50_000_000
-_FARTHEST = 1e15  # squares of larger numbers overflow
+FARTHEST = 1e15  # squares of larger numbers overflow
 _WIDTHS = {"normal": (3,), "tangent": (4,), "uv": (2, 3), "color": (3, 4)}
 
 
@@ -73,7 +73,7 @@ class Mesh:
         moving = [self.points, self.placements, *(key.offsets for key in self.shape_keys)]
         if self.skin and self.skin.matrices is not None:
             moving += [self.skin.weights, self.skin.matrices]
-        if not all(-_FARTHEST < values.min(initial=0) <= values.max(initial=0) < _FARTHEST for values in moving):
+        if not all(map(is_sane, moving)):
             raise InputError(f"{where} has NaN, infinite or absurdly large positions; repair or delete those vertices")
         shaped = [(values, _WIDTHS.get(name.rstrip("0123456789"))) for name, values in self.corner_data.items()]
         shaped += [(key.offsets, (3,)) for key in self.shape_keys]
@@ -133,6 +133,11 @@ def check_triangle_count(count: int) -> None:
         raise InputError(f"{count:,} triangles are past the limit of {MOST_TRIANGLES:,}; split the model")
 
 
+def is_sane(values: np.ndarray) -> bool:
+    """No NaN, no infinity, and nothing absurdly large."""
+    return bool(-FARTHEST < values.min(initial=0) <= values.max(initial=0) < FARTHEST)
+
+
 def _rows_of_three(values: Any, dtype: type, what: str) -> np.ndarray:
     array = np.require(values, dtype, ["C", "W", "E"])
     if array.ndim != 2 or array.shape[1] != 3:
@@ -147,4 +152,4 @@ def _attribute(values: Any) -> np.ndarray:
         return array
     array = np.require(array, np.float32, ["C", "W", "E"])
     # Exporters leave NaN in the normals and UVs of degenerate faces.
-    return array if np.isfinite(array).all() else np.nan_to_num(array, posinf=0, neginf=0)
+    return array if is_sane(array) else np.where(np.abs(array) < FARTHEST, array, np.float32(0))

@@ -51,15 +51,22 @@ def test_decimal_commas_are_named(cli, tmp_path, suffix):
     assert cli("landmarks", path).refused("1,5", "decimal points")
 
 
-def test_obj_with_windows_nans_short_uvs_and_no_mtl(tmp_path, gltf_errors):
+def test_obj_with_windows_nans_short_uvs_and_no_mtl(tmp_path, gltf_errors, caplog):
     text = "mtllib C:\\art\\gone.mtl\nv 0 0 0 1\nv 1 0 0 1\nv 0 1 0 1\nvt 0.5\nvt -nan(ind) 1\n"
     (tmp_path / "a.obj").write_text(text + "vn -1.#IND00 1.#QNAN0 1\nusemtl skin\nf -3/1/1 -2/2/1 -1/1/-1\n")
     model = facemap_core.load(tmp_path / "a.obj")
     assert model.meshes[0].corner_data["uv0"].tolist() == [[0.5, 1], [0, 0], [0.5, 1]]
     facemap_core.save(model, tmp_path / "a.glb")
+    assert "gone.mtl" in caplog.text
     assert (
         gltf_errors(tmp_path / "a.glb") == set() and split_glb(tmp_path / "a.glb")[0]["materials"][0]["name"] == "skin"
     )
+
+
+@pytest.mark.parametrize("face", ["1 2 3", "1/1 2/1 3/1", "1//1 2//1 3//1", "1/ 2/ 3/", "1// 2/1/ 3", "1/1 2 3/1/1"])
+def test_every_spelling_of_a_corner(tmp_path, face):
+    (tmp_path / "a.obj").write_text(f"v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nf {face}")
+    assert facing_areas(facemap_core.load(tmp_path / "a.obj").meshes[0]).tolist() == [0.5]
 
 
 def test_an_obj_renamed_with_its_mtl_and_names_that_are_not_utf8(tmp_path, gltf_errors):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from facemap_core.base.errors import InputError
+from facemap_core.mesh.types import FARTHEST
 
 Json = dict[str, Any]
 
@@ -13,7 +14,6 @@ DTYPES = {5120: "i1", 5121: "u1", 5122: "i2", 5123: "u2", 5125: "u4", FLOAT: "f4
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 DRACO, INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
-_LARGEST = 1e30
 _DEEPEST = 100
 
 # A shape is one of: int, for a count; float; str; the name of a top-level list, for an index into
@@ -39,7 +39,7 @@ _PRIMITIVE = {
 _FILE = {
     "extensionsUsed": [str],
     "extensionsRequired": [str],
-    "extensions": {"VRM": {"materialProperties": [{"textureProperties": {"*": int}, "floatProperties": {}}]}},
+    "extensions": {"VRM": {"materialProperties": [{"textureProperties": {"*": int}, "floatProperties": {"*": float}}]}},
     "buffers": [{"uri": str}],
     "bufferViews": [
         _RANGE | {"extensions": dict.fromkeys(MESHOPT, _RANGE | {"!count": int, "!mode": str, "filter": str})}
@@ -115,10 +115,10 @@ def _checked(value: Any, shape: Any, lengths: dict[str, int], where: str) -> Any
         return value if value.isascii() else plain_text(value)
     if isinstance(shape, set) and kind in (int, float, str) and value in shape:
         return value
-    if kind in (int, float) and abs(value) < _LARGEST:
+    if kind in (int, float) and abs(value) < FARTHEST:
         if shape is float:
             return value
-        end = _LARGEST if shape is int else lengths.get(shape, 0) if isinstance(shape, str) else 0
+        end = FARTHEST if shape is int else lengths.get(shape, 0) if isinstance(shape, str) else 0
         if 0 <= value < end and value == int(value):
             return int(value)
     raise InputError(f"the file is damaged: {where:.100} cannot be {value!r:.40}; export it again")
@@ -132,10 +132,14 @@ def _means_none(name: str, value: Any, shape: Any) -> bool:
 
 def _checked_object(item: Json, shape: Json, lengths: dict[str, int], where: str) -> Json:
     for name, value in list(item.items()):
-        wanted = shape.get(name, shape.get("!" + name, shape.get("*")))
+        wanted = shape.get(name) or shape.get("!" + name) or shape.get("*")
+        if type(value) is int and 0 <= value < (
+            FARTHEST if wanted is int else type(wanted) is str and lengths.get(wanted, 0)
+        ):
+            continue  # most values, so worth a short cut
         if wanted is None and name.endswith("Texture") and isinstance(value, dict):
             wanted = shape.get("*Texture")
-        if wanted is None:
+        if wanted is None or (type(wanted) is set and type(value) in (int, str) and value in wanted):
             continue
         if _means_none(name, value, wanted):
             del item[name]
