@@ -7,6 +7,7 @@ from facemap_core.base.errors import InputError
 LARGEST_FILE = 1 << 33  # also of what a compressed file unpacks to
 MOST_PIXELS = 16384 * 16384
 MOST_INSTANCES = 100_000
+MOST_FACES_ON_AN_EDGE = 500  # the time to decimate them grows with the cube
 MOST_CORNERS = 10_000  # of one concave polygon
 
 

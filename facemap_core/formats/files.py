@@ -13,7 +13,7 @@ from facemap_core.base.files import PathLike, check_output, read_bytes, write_fi
 from facemap_core.base.notices import warn
 from facemap_core.formats import blender
 from facemap_core.formats.assets import Assets, listed
-from facemap_core.formats.reading import reading
+from facemap_core.formats.reading import check_edges, reading
 from facemap_core.formats.retexture import without_ktx2
 from facemap_core.mesh.types import Model, check_triangle_count
 
@@ -40,8 +40,12 @@ def load(path: PathLike) -> Model:
         with reading(path):
             model: Model = _format(path).read(read_bytes(path), assets)
         check_triangle_count(model.triangle_count)
+        for mesh in model.meshes:
+            check_edges(mesh)
         if not model.triangle_count:
             raise InputError("it holds no triangles; give a surface mesh")
+        if not any((mesh.triangles[:, 0] != mesh.triangles[:, 1]).any() for mesh in model.meshes):
+            raise InputError("its triangles have no area; check the scale, and export it again")
     assets.report_foreign()
     return replace(model, files=assets.files)
 

@@ -32,7 +32,7 @@ from facemap_core.portrait.photo import Photo
 from facemap_core.texturing.quadtree import build_quadtree
 from facemap_core.texturing.quadtree_file import encode_quadtree
 
-LONGEST_CASE = 300  # seconds, compiling included
+LONGEST_CASE = 240  # seconds, compiling included
 NUMBERS = [0, 1, -1, 2, 3, 4, 7, 255, 65535, 5121, 5123, 5126, 2**31 - 1, 2**31, 2**32, 10**18, 0.5, 1e-30, 1e14, 1e38]
 VALUES = [
     *NUMBERS,

@@ -111,6 +111,8 @@ def test_draco_whose_own_header_lies(refused, method):
         ("a.ply", PLY.format(10**12, FACES.format(1)).encode(), "cut short"),
         ("a.ply", PLY.format(3, "property U99999999 name\n" + FACES.format(1)).encode(), "plain number"),
         ("a.ply", PLY.format(10**9, "property float scale_0\nend_header\n").encode(), "limit of 20,000,000"),
+        ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\n" + b"f 1 2 3\n" * 9000, "share one edge"),
+        ("a.obj", b"v 0 0 0\n" * 3 + b"f 1 2 3\n", "no area"),
         ("a.stl", bytes(80) + struct.pack("<I", 2**31) + bytes(50), "cut short"),
         ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\nv 1 1 0\nf" + b" 1 2 3 4 3" * 3000, "limit of 10,000"),
         ("a.spz", gzip.compress(struct.pack("<4sII4B", b"NGSP", 3, 2**31, 0, 12, 0, 0)), "limit of 20,000,000"),
@@ -120,7 +122,7 @@ def test_draco_whose_own_header_lies(refused, method):
             "damaged",
         ),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_other_models(refused, name, data, words):
     refused(name, data, words)
