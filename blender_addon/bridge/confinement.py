@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
+import shutil
+import tempfile
 from pathlib import Path
 
 import bpy
@@ -18,6 +21,9 @@ _REFERENCE = "facemap3d_reference"  # the custom property that keeps the path of
 
 def open_confined(path: Path) -> list[str]:
     """Open the file, cut the images that are not its own off from their files, and give their paths."""
+    if path.suffix != ".usdz" == path.suffix.lower():  # USD looks into a package only under that spelling
+        with tempfile.TemporaryDirectory() as scratch:
+            return open_confined(shutil.copyfile(path, Path(scratch, f"{path.stem}.usdz")))
     assets = Assets(path)
     if path.suffix.lower().startswith(".usd"):
         _refuse_foreign(assets, _usd_layers(path))
@@ -51,8 +57,7 @@ def _files_of(image: bpy.types.Image) -> list[Path]:
         return []
     path = Path(bpy.path.abspath(image.filepath, library=image.library))
     if image.source in ("TILED", "SEQUENCE") and os.path.isdir(path.parent):  # noqa: PTH112
-        alike = re.compile(".*".join(map(re.escape, re.split(r"<\w+>|\d+", path.name))))
-        return [file for file in path.parent.iterdir() if alike.fullmatch(file.name)]
+        return list(path.parent.glob(re.sub(r"(<\w+>|\d)+", "*", glob.escape(path.name))))
     return [path] if os.path.isfile(path) else []  # noqa: PTH113
 
 

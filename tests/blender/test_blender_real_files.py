@@ -50,6 +50,12 @@ def test_ktx2_reaches_blender_as_png(bpy, tmp_path):
     assert sorted(image.size[:] for image in bpy.data.images if image.packed_file) == [(64, 32), (256, 256)]
 
 
+@pytest.mark.parametrize("suffix", [".USDZ", ".USDA", ".Blend"])
+def test_a_file_named_in_capitals_comes_back_with_its_textures(tmp_path, caplog, suffix):
+    save(load(DATA / "plain.glb"), path := tmp_path / f"tête 1{suffix}")
+    assert all(mesh.materials[0].colour_texture for mesh in load(path).meshes) and not caplog.text
+
+
 def textured_cube(bpy, picture):
     bpy.ops.mesh.primitive_cube_add()
     bpy.context.object.active_material = material = bpy.data.materials.new("")

@@ -46,6 +46,19 @@ def test_a_lod_is_plain_valid_and_rigged(name, tmp_path, gltf_errors):
     np.testing.assert_allclose(neck_turns(output)[-1], neck_turns(DATA / "plain.glb")[-1], atol=1e-3)
 
 
+@pytest.mark.parametrize("settings", [{"create_metadata": True}, {"preserve_order": True}])
+def test_draco_with_metadata_or_in_sequence(tmp_path, settings):
+    points = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]], "f4")
+    data = pytest.importorskip("DracoPy").encode(points, np.array([[0, 1, 2], [1, 3, 2]]), **settings)
+    tree, _ = square()
+    packing = {"KHR_draco_mesh_compression": {"bufferView": 0, "attributes": {"POSITION": 0}}}
+    tree["meshes"][0]["primitives"] = [{"attributes": {"POSITION": 0}, "extensions": packing}]
+    tree["accessors"] = [{"componentType": 5126, "count": 4, "type": "VEC3"}]
+    tree["bufferViews"] = [{"buffer": 0, "byteLength": len(data)}]
+    (tmp_path / "a.glb").write_bytes(glb(tree, data))
+    assert Surface.of(facemap_core.load(tmp_path / "a.glb")).areas.tolist() == pytest.approx([0.5, 0.5], abs=1e-3)
+
+
 @pytest.mark.parametrize("suffix", [".obj", ".ply"])
 def test_quantised_uvs_address_the_same_texels_in_other_formats(tmp_path, suffix):
     source = facemap_core.load(DATA / "meshopt_khr.glb")

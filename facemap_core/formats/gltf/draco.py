@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import io
 from typing import Any
 
 import numpy as np
@@ -57,24 +57,42 @@ def _unpack(document: Document, primitive: Json, decoded: Any) -> None:
 
 
 def _declared_triangles(data: bytes) -> int:
-    """From the header of bitstream 2.2, which glTF prescribes: the decoder allocates whatever that asks for."""
+    """From the stream's own header, as the decoder allocates whatever that asks for."""
     if len(data) < 12 or data[:5] != b"DRACO":
         raise InputError(_DAMAGED)
     is_mesh, is_edgebreaker, has_metadata = data[7] == 1, data[8] == 1, data[10] & 0x80
+    stream = io.BytesIO(data)
+    stream.seek(11)
+    if has_metadata:
+        for _ in range(_varint(stream)):
+            _varint(stream)  # which attribute
+            _skip_metadata(stream)
+        _skip_metadata(stream)
     if not is_mesh:
-        return int.from_bytes(data[11:15], "little") // 3 * (not has_metadata)
-    if has_metadata or data[5:7] != b"\2\2":
-        return 0
-    numbers = _varints(data[11 + is_edgebreaker : 32])
-    first, second = next(numbers, 0), next(numbers, 0)
+        return int.from_bytes(stream.read(4), "little") // 3
+    if data[5:7] != b"\2\2":
+        raise InputError("its Draco data is not of version 2.2, as glTF asks; compress it again")
+    stream.read(is_edgebreaker)
+    first, second = _varint(stream), _varint(stream)
     vertices, triangles = (first, second) if is_edgebreaker else (second, first)
     return max(triangles, vertices // 3)
 
 
-def _varints(data: bytes) -> Iterator[int]:
-    number = shift = 0
-    for byte in data:
-        number, shift = number | (byte & 0x7F) << shift, shift + 7
+def _skip_metadata(stream: io.BytesIO) -> None:
+    """Named values, and then named groups of the same."""
+    for _ in range(_varint(stream)):
+        stream.read(stream.read(1)[0])
+        stream.read(_varint(stream))
+    for _ in range(_varint(stream)):
+        stream.read(stream.read(1)[0])
+        _skip_metadata(stream)
+
+
+def _varint(stream: io.BytesIO) -> int:
+    number = 0
+    for shift in range(0, 35, 7):
+        byte = stream.read(1)[0]
+        number |= (byte & 0x7F) << shift
         if byte < 0x80:
-            yield number
-            number = shift = 0
+            return number
+    raise InputError(_DAMAGED)
