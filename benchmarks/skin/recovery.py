@@ -1,6 +1,6 @@
 """Compare the albedo that `correct` recovers from renders with the true one.
 
-python -m benchmarks.skin.recovery RENDERS [--exposure metered|auto] [--contrast N] [--free two|five]
+python -m benchmarks.skin.recovery RENDERS [--exposure metered|auto] [--contrast N] [--free two|five] [--seed N]
 
 No picture is white-balanced. `metered` exposes for the light on the face and then errs by up to a stop either way.
 `auto` brings the middle of the frame to one brightness, as a camera does, which makes dark faces lighter.
@@ -44,8 +44,9 @@ def main() -> None:
     parser.add_argument("--exposure", choices=("metered", "auto"), default="metered")
     parser.add_argument("--contrast", type=float, default=1.0)
     parser.add_argument("--free", choices=("two", "five"), default="two")
-    args, random = parser.parse_args(), np.random.default_rng(0)
-    rows, changed, heads = [], [], []
+    parser.add_argument("--seed", type=int, default=0, help="for the errors of exposure")
+    args = parser.parse_args()
+    random, rows, changed, heads = np.random.default_rng(args.seed), [], [], []
     for path in sorted(args.renders.glob("*.json")):
         truth = np.array(json.loads(path.read_text())["lab"])
         picture = developed(exposed(path.with_suffix(".exr"), truth, args.exposure, random), args.contrast)
