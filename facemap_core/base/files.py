@@ -10,12 +10,14 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from facemap_core.base.errors import InputError
+from facemap_core.base.limits import check_file_size
 
 PathLike = str | os.PathLike[str]
 
 
 def read_bytes(path: Path) -> bytes:
     try:
+        check_file_size(path.stat().st_size)
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}); check the path") from None

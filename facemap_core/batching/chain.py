@@ -9,11 +9,13 @@ from pathlib import Path
 
 import facemap_core
 from facemap_core.base.errors import InputError, NoFaceError, one_line
+from facemap_core.base.notices import collected_warnings
 from facemap_core.batching.calls import Call, Input
 from facemap_core.batching.ledger import Ledger, Record
 from facemap_core.batching.results import STATE, Order, StepResult
 from facemap_core.batching.steps import PICTURE, SOURCE, SPLATS, TASKS, Step, for_asset
 from facemap_core.face.anchors import Face, read_anchors
+from facemap_core.formats.assets import trusting
 
 _FACE = ".face"  # the record of the search; no step can have this name
 
@@ -43,17 +45,24 @@ class _Chain:
         if step.source not in self.inputs:
             return StepResult(step.name, "not run", error=f"it needs {step.source}")
         start, folder = time.monotonic(), self.ledger.folder(step.name)
-        try:
-            record, is_new = self._finish(step)
-        except Exception as error:
-            return StepResult(step.name, "failed", error=self._explained(step, error))
+        # A .blend that an earlier step wrote still points at the source's textures.
+        read = [self.ledger.output / name for record in self.records.values() for name in record.inputs]
+        linked = read if any(one.path.suffix == ".blend" for one in self.inputs[step.source]) else []
+        with collected_warnings() as warnings, trusting(linked):
+            try:
+                record, is_new = self._finish(step, warnings)
+            except Exception as error:
+                if not isinstance(error, InputError | OSError | MemoryError):
+                    traceback.print_exc()  # a fault of ours: the workers' log keeps it
+                why, *notes = (self._plain(step, line) for line in (one_line(error), *warnings))
+                return StepResult(step.name, "failed", error=why, notes=notes)
         self.records[step.name] = record
         self.inputs[step.name] = [Input(folder / name) for name in record.products]
         files = [self.ledger.relative(folder / name) for name in record.files]
         seconds = round(time.monotonic() - start, 3)
         return StepResult(step.name, "done" if is_new else "skipped", files, None, record.notes, seconds)
 
-    def _finish(self, step: Step) -> tuple[Record, bool]:
+    def _finish(self, step: Step, warnings: list[str]) -> tuple[Record, bool]:
         inputs, options = self.inputs[step.source], step.options_for(self.source.stem)
         photo = for_asset(step.photo, self.source.stem) if step.photo else None
         checked = TASKS[step.task].options(**options)
@@ -80,7 +89,8 @@ class _Chain:
                 [p.relative_to(drafts).as_posix() for p in some] for some in (call.files, products)
             )
             record.anchors = call.face.document()["anchors"] if call.face else None
-            record.inputs, record.notes = self.ledger.digests(files_read()), call.notes
+            record.inputs = self.ledger.digests(files_read())
+            record.notes = [self._plain(step, line) for line in dict.fromkeys([*warnings, *call.notes])]
             self.ledger.publish(step.name, record, drafts, [*self.source.files, *files_read()])
         return record, True
 
@@ -113,11 +123,9 @@ class _Chain:
             else self.ledger.relative(path)
         )
 
-    def _explained(self, step: Step, error: Exception) -> str:
-        if not isinstance(error, InputError | OSError | MemoryError):
-            traceback.print_exc()  # a fault of ours: the worker's log keeps it
-        drafts = self.ledger.drafts_folder
-        line = one_line(error).replace(str(drafts), str(self.ledger.folder(step.name)))
+    def _plain(self, step: Step, line: str) -> str:
+        """A task's words, without the asset's own name, and with outputs where the user will find them."""
+        line = line.replace(str(self.ledger.drafts_folder), str(self.ledger.folder(step.name)))
         return line.removeprefix(f"{self.source.path}: ")
 
 

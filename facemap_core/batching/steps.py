@@ -26,17 +26,16 @@ class Task(NamedTuple):
     saves_as: tuple[str, ...] = ()  # the first serves where the input's own format cannot be written
 
 
-_EDITABLE = ("glb", "gltf", "vrm", "obj")
+_TEXTURED = ("glb", "gltf", "vrm", "obj", "blend", "fbx", "usd", "usda", "usdc", "usdz")
 _ALBEDOS = ("png", "jpg", "jpeg", "webp", "bmp", "tif", "tiff", "tga", "exr")
-_ALL_MODELS = (*_EDITABLE, "ply", "stl", "blend", "fbx", "usd", "usda", "usdc", "usdz")
 TASKS = {
-    "decimate": Task(DecimateOptions, (MODEL,), (MODEL,), _ALL_MODELS),
-    "texture": Task(TextureOptions, (MODEL,), (MODEL,), _EDITABLE),
+    "decimate": Task(DecimateOptions, (MODEL,), (MODEL,), (*_TEXTURED, "ply", "stl")),
+    "texture": Task(TextureOptions, (MODEL,), (MODEL,), _TEXTURED),
     "splats": Task(SplatOptions, (MODEL, SPLATS), (SPLATS,), ("ply", "compressed.ply", "spz")),
     "stimuli": Task(StimuliOptions, (MODEL,), (PICTURE,)),
     "contrast": Task(ContrastOptions, (PICTURE,)),
-    "skin edit": Task(EditOptions, (MODEL, PICTURE), (MODEL, PICTURE), (*_EDITABLE, *_ALBEDOS)),
-    "skin match": Task(MatchOptions, (MODEL, PICTURE), (MODEL, PICTURE), (*_EDITABLE, *_ALBEDOS)),
+    "skin edit": Task(EditOptions, (MODEL, PICTURE), (MODEL, PICTURE), (*_TEXTURED, *_ALBEDOS)),
+    "skin match": Task(MatchOptions, (MODEL, PICTURE), (MODEL, PICTURE), (*_TEXTURED, *_ALBEDOS)),
     "skin maps": Task(MapsOptions, (MODEL, PICTURE)),
     "skin correct": Task(CorrectOptions, (PICTURE,)),
 }

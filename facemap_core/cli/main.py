@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from facemap_core import __version__
 from facemap_core.base.errors import InputError, one_line
+from facemap_core.base.notices import collected_warnings
 from facemap_core.cli import commands
 from facemap_core.cli.progress_bar import progress_bar
 
@@ -49,24 +50,31 @@ def build_parser() -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    try:
-        args = build_parser().parse_args(arguments)
-        if "blender" in args:
-            os.environ["FACEMAP3D_BLENDER"] = args.blender  # child processes need it too
-        with progress_bar() as progress:
-            outcome = args.run(args, progress)
-        print(json.dumps(outcome.document, indent=2, default=str) if "json" in args else outcome.text, flush=True)
-        if outcome.failure:
-            raise InputError(outcome.failure)
-    except BrokenPipeError:  # whoever read the output has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (InputError, OSError, MemoryError) as error:
-        print("facemap3d:", one_line(error), file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    with collected_warnings() as warnings:
+        try:
+            _perform(build_parser().parse_args(arguments))
+        except BrokenPipeError:  # whoever read the output has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (InputError, OSError, MemoryError) as error:
+            # A warning may be the cause, as with a texture that was left out.
+            print("facemap3d:", one_line(error), *(f"({line})" for line in warnings[:1]), file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
+    for line in warnings:
+        print("facemap3d: warning:", line, file=sys.stderr)
     return 0
+
+
+def _perform(args: argparse.Namespace) -> None:
+    if "blender" in args:
+        os.environ["FACEMAP3D_BLENDER"] = args.blender  # child processes need it too
+    with progress_bar() as progress:
+        outcome = args.run(args, progress)
+    print(json.dumps(outcome.document, indent=2, default=str) if "json" in args else outcome.text, flush=True)
+    if outcome.failure:
+        raise InputError(outcome.failure)
 
 
 def run() -> NoReturn:

@@ -9,7 +9,8 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
@@ -133,6 +134,17 @@ def _folded(name: str) -> str:
 
 def _ascii_part(name: str) -> str:
     return re.sub(r"[^ -~]+", "?", unicodedata.normalize("NFC", name)).lower()
+
+
+@contextmanager
+def trusting(paths: Sequence[Path]) -> Iterator[None]:
+    """Count these among any model's own files. The setting is the whole process's, so that Blender gets it too."""
+    before = os.environ.get(TRUSTED, "")
+    os.environ[TRUSTED] = os.pathsep.join([before, *dict.fromkeys(map(os.path.normpath, paths))])
+    try:
+        yield
+    finally:
+        os.environ[TRUSTED] = before
 
 
 def _trusted_folders() -> list[Path]:

@@ -28,6 +28,7 @@ _FORMATS = {
     **dict.fromkeys((".blend", ".fbx", ".usd", ".usda", ".usdc", ".usdz"), "blender"),
 }
 MODEL_SUFFIXES = tuple(_FORMATS)
+TEXTURED_SUFFIXES = tuple(suffix for suffix in _FORMATS if suffix not in (".ply", ".stl"))  # hold every map
 
 
 def load(path: PathLike) -> Model:

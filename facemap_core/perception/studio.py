@@ -6,6 +6,7 @@ between its eyes, whatever its units.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import read_bytes
+from facemap_core.base.limits import check_pixel_count
 from facemap_core.face.anchors import Face
 from facemap_core.image import exr
 from facemap_core.image.colour import to_bytes
@@ -145,7 +147,8 @@ def read_panorama(path: Path) -> np.ndarray:
         data, image = read_bytes(path), None
         if data.startswith(exr.MAGIC):
             image = decode_texels(EncodedImage(path.name, data))
-        elif data.startswith(b"#?"):
+        elif data.startswith(b"#?") and (size := re.search(rb"\n-Y (\d{1,12}) \+X (\d{1,12})\s", data[:65536])):
+            check_pixel_count(int(size[2]), int(size[1]))
             image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
         if image is None:
             raise InputError("this is no high-dynamic-range panorama; give an .hdr or .exr file")

@@ -18,6 +18,7 @@ from facemap_core.base.progress import Progress, silent
 from facemap_core.face.anchors import Face, face_from_document, read_anchors
 from facemap_core.face.search import find_face
 from facemap_core.formats.files import load
+from facemap_core.formats.reading import check_edges
 from facemap_core.importance.chart import Chart
 from facemap_core.importance.learned import SaliencyModel, SiteScores, adapted
 from facemap_core.importance.sites import published_scores
@@ -47,6 +48,8 @@ def as_model(source: Source) -> Model:
         raise InputError("this is no model; give a file name, a Mesh, or (points, triangles)")
     if not model.triangle_count:
         raise InputError("the model holds no triangles; give a surface mesh")
+    for mesh in model.meshes:
+        check_edges(mesh)
     return model
 
 

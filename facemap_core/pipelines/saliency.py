@@ -15,7 +15,7 @@ from facemap_core.base.progress import Progress, span
 from facemap_core.face.anchors import Face
 from facemap_core.formats.files import MODEL_SUFFIXES, encode
 from facemap_core.formats.splats import encode_splats
-from facemap_core.image.codec import PICTURE_SUFFIXES, encode_picture
+from facemap_core.image.codec import WRITTEN_SUFFIXES, encode_picture
 from facemap_core.image.colour import to_bytes
 from facemap_core.mesh.gaussians import Gaussians
 from facemap_core.mesh.types import Model
@@ -27,7 +27,7 @@ from facemap_core.render.uv_maps import uv_maps
 from facemap_core.report.heat_map import heat_map
 
 ATTRIBUTE = "saliency"
-_OUTPUT_SUFFIXES = (*(suffix for suffix in MODEL_SUFFIXES if suffix not in (".obj", ".stl")), *PICTURE_SUFFIXES)
+_OUTPUT_SUFFIXES = (*(suffix for suffix in MODEL_SUFFIXES if suffix not in (".obj", ".stl")), *WRITTEN_SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def saliency(
     with task(progress) as report:
         subject = subject_of(source, settings, span(report, 0, 0.7))
         kinds = (".ply",) if isinstance(subject, Capture) else _OUTPUT_SUFFIXES
-        for path, suffixes in ((output, kinds), (picture, PICTURE_SUFFIXES)):
+        for path, suffixes in ((output, kinds), (picture, WRITTEN_SUFFIXES)):
             if path is not None:
                 check_output(Path(path), subject.files, suffixes)
         if output is not None and picture is not None and Path(output).resolve() == Path(picture).resolve():
@@ -87,7 +87,7 @@ def saliency(
             write_files(files, subject.files)
             return SplatSaliency(subject.splats, [values], subject.face, tuple(files))
         model = _with_attribute(subject.model, values)
-        if output is not None and Path(output).suffix.lower() in PICTURE_SUFFIXES:
+        if output is not None and Path(output).suffix.lower() in WRITTEN_SUFFIXES:
             with subject.named_in_errors():
                 files = _uv_images(subject, values, Path(output), settings.size) | files
         elif output is not None:

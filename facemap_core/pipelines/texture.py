@@ -15,7 +15,7 @@ from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, span
-from facemap_core.formats.files import MODEL_SUFFIXES, encode
+from facemap_core.formats.files import MODEL_SUFFIXES, TEXTURED_SUFFIXES, encode
 from facemap_core.formats.retexture import packed_for_gltf, with_images
 from facemap_core.image.codec import WRITTEN_SUFFIXES, encode_picture
 from facemap_core.image.encoded import EncodedImage
@@ -84,7 +84,7 @@ def texture(
         alone = [] if settings.size else [*_LOSSLESS, SUFFIX] if settings.quadtree else list(_LOSSY)
         if picture and not settings.quadtree:
             raise InputError("--picture draws the leaves of a quadtree; give --quadtree, or leave it out")
-        _check_outputs(output, [*MODEL_SUFFIXES[:4], *alone], picture, subject.files)
+        _check_outputs(output, [*TEXTURED_SUFFIXES, *alone], picture, subject.files)
         suffix = output.suffix.lower() if output else ""
         with subject.named_in_errors(), ThreadPoolExecutor(1) as reader:
             if settings.max_bytes and suffix in (".glb", ".gltf"):

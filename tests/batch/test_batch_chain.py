@@ -96,6 +96,7 @@ def test_a_texture_that_changes_or_turns_up_counts_as_content(run, write_heads, 
     pixels = facemap_core.load(tmp_path / "heads/a.obj").meshes[0].materials[0].colour_texture.image.preview
     texture.unlink()
     assert [run(job, "a.obj"), run(job, "a.obj")] == [["done"], ["skipped"]]
+    assert texture.name in batch(job).assets[0].steps[0].notes[0]
     for shade in (pixels, pixels // 2):
         texture.write_bytes(encode_picture(shade[..., :3], texture.suffix))
         assert run(job, "a.obj") == ["done"]

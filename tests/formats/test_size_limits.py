@@ -156,3 +156,17 @@ def test_a_texture_of_16384_a_side_is_carried_and_a_larger_one_refused(refused, 
     assert facemap_core.load(source).meshes[0].materials[0].colour_texture
     (tmp_path / "skin.png").write_bytes(png_header(50_000, 50_000))
     refused("a.obj", None, "skin.png", "268 megapixels")
+
+
+def test_a_panorama_that_claims_too_many_pixels(tmp_path):
+    from facemap_core.perception.studio import read_panorama
+
+    (tmp_path / "sky.hdr").write_bytes(b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 60000 +X 60000\n" + bytes(64))
+    with pytest.raises(facemap_core.InputError, match="past the limit"):
+        read_panorama(tmp_path / "sky.hdr")
+
+
+def test_arrays_with_too_many_faces_on_an_edge():
+    points = np.random.default_rng(0).normal(size=(2002, 3))
+    with pytest.raises(facemap_core.InputError, match="share one edge"):
+        facemap_core.decimate((points, [(0, 1, tip) for tip in range(2, 2002)]), ratio=0.5, no_face=True)

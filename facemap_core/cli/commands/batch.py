@@ -20,7 +20,8 @@ def run(args: argparse.Namespace, progress: Progress) -> Outcome:
     if args.dry_run:
         lines = [f"{asset.name}: {asset.file}" for asset in result.assets]
         return Outcome(result.document(), "\n".join([*lines, *result.notes]))
-    lines = [f"{asset.file}: {error}" for asset in result.failures for error in asset.errors]
+    lines = [f"{one.file}: {s.step}: note: {note}" for one in result.assets for s in one.steps for note in s.notes]
+    lines += [f"{asset.file}: {error}" for asset in result.failures for error in asset.errors]
     counts = result.counts
     lines.append(f"{counts['done']:,} done, {counts['skipped']:,} already up to date, {counts['failed']:,} failed")
     failure = ""
