@@ -20,7 +20,7 @@ from facemap_core.chromophores.tone import LUMINANCE
 from facemap_core.chromophores.unwrap import CLIPPED, Eye, FittedFace
 
 _AXES = np.array([LUMINANCE, [1, 0, -1], [-0.5, 1, -0.5]], float)
-_SKIN_RANGE = (0.045, 0.55)  # luminance, with the surface's reflection
+_SKIN_RANGE = (0.045, 0.62)  # luminance, with the surface's reflection
 _NARROWEST_EYE, _CLEAR_EYE = 14, 32  # pixels
 _LOST_TO_BLUR = 0.14  # from the log of the white, at half that width, where it mixes with lids and iris
 _LOST_TO_CLIPPING = 0.25  # a clipped channel's log was higher by about this much, give or take as much
@@ -36,8 +36,9 @@ def _spread(deviations: tuple[float, float, float], along: tuple[float, float, f
     return np.diag(np.square(deviations)) + np.outer(along, along)
 
 
-# A photograph is usually exposed and balanced so that white comes out nearly white.
-_EXPOSURE = Cue(np.array([np.log(0.8), 0, 0]), _spread((0.55, 0.45, 0.08)))
+# A photograph is usually exposed and balanced so that white comes out nearly white. The level counts for little,
+# as cameras expose for the face: trusting it would pull every tone towards the middle.
+_EXPOSURE = Cue(np.array([np.log(0.8), 0, 0]), _spread((0.7, 0.45, 0.08)))
 _WELL_EXPOSED = Cue(_EXPOSURE.logs, _spread((0.01, 0.3, 0.08)))
 # How the brightest sclera and the brightest highlights look under a light of 1. See docs/skin.md.
 # Vessels and pigment make a sclera both darker and redder, so a warm one is not taken for dim light.

@@ -21,16 +21,15 @@ from facemap_core.chromophores.correction import decide, decision_document, find
 from facemap_core.chromophores.map_png import encode_map
 from facemap_core.chromophores.networks import NAMES
 from facemap_core.chromophores.shifts import FREE, gains, shift_for, steadied, tone_of
-from facemap_core.formats.files import MODEL_SUFFIXES, encode
+from facemap_core.formats.files import MODEL_SUFFIXES, TEXTURED_SUFFIXES, encode
 from facemap_core.formats.retexture import with_images
-from facemap_core.image.codec import PICTURE_SUFFIXES, EncodedImage, encode_picture
+from facemap_core.image.codec import WRITTEN_SUFFIXES, EncodedImage, encode_picture
 from facemap_core.image.texels import encode_texels, with_depth
 from facemap_core.mesh.types import Model
 from facemap_core.options.skin import EditOptions, MapsOptions, MatchOptions
 from facemap_core.pipelines.inputs import Source, as_model, task
 from facemap_core.pipelines.skin_photos import Picture, audit, correct, fitted_face, json_bytes, named, paths_among
 from facemap_core.pipelines.skin_sources import (
-    ALBEDO_SUFFIXES,
     SkinMap,
     SkinSource,
     is_model,
@@ -41,6 +40,7 @@ from facemap_core.pipelines.skin_sources import (
 )
 
 MAPS_VERSION = 1
+_ALBEDO_OUTPUTS = (*WRITTEN_SUFFIXES, ".exr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,8 +205,8 @@ def _sources(source: object, skin: SkinSource, settings: MapsOptions) -> list[Pa
 
 
 def _check_outputs(source: object, output: PathLike | None, region: PathLike | None) -> None:
-    suffixes = (*MODEL_SUFFIXES[:4], *ALBEDO_SUFFIXES) if is_model(source) else ALBEDO_SUFFIXES
-    for path, allowed in ((output, suffixes), (region, PICTURE_SUFFIXES)):
+    suffixes = (*TEXTURED_SUFFIXES, *_ALBEDO_OUTPUTS) if is_model(source) else _ALBEDO_OUTPUTS
+    for path, allowed in ((output, suffixes), (region, WRITTEN_SUFFIXES)):
         if path is not None:
             check_output(Path(path), paths_among(source), allowed)
     if output is not None and region is not None and Path(output).resolve() == Path(region).resolve():

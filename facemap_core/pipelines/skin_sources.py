@@ -32,7 +32,6 @@ from facemap_core.pipelines.inputs import Subject
 from facemap_core.render.shading import Renderer
 from facemap_core.render.uv_maps import uv_map
 
-ALBEDO_SUFFIXES = (*PICTURE_SUFFIXES, ".exr")
 _BARE = [REGIONS.index(name) for name in ("cheeks", "nose", "forehead")]
 _INNER_PARTS = np.array([(-0.7, -1.15, -1.0), (0.7, 0.4, 0.6)])  # the box in the face's frame that holds eyes and teeth
 
@@ -83,7 +82,7 @@ class SkinSource:
 def is_model(source: object) -> bool:
     if not isinstance(source, str | os.PathLike):
         return not isinstance(source, np.ndarray)
-    if Path(source).suffix.lower() not in (*MODEL_SUFFIXES, *ALBEDO_SUFFIXES):
+    if Path(source).suffix.lower() not in (*MODEL_SUFFIXES, *PICTURE_SUFFIXES):
         raise InputError(f"{source}: cannot read this kind of file; give a picture (PNG, JPEG, TIFF, EXR) or a model")
     return Path(source).suffix.lower() in MODEL_SUFFIXES
 
