@@ -70,8 +70,9 @@ def drive(archive, folder):
     }
     bpy.ops.preferences.addon_disable(module=package)
     left = dir(ops)
+    import_module("facemap_core").__version__ = "0.0.1"  # as after an upgrade without a restart
     bpy.ops.preferences.addon_enable(module=package)  # a script that ends with it enabled must still exit
-    return result | {"left": left}
+    return result | {"left": left, "version": import_module("facemap_core").__version__}
 
 
 if __name__ == "__main__":

@@ -52,4 +52,5 @@ def test_every_operator_runs_from_the_installed_zip(archive, photo, tmp_path):
     assert Path(result["core"]).is_relative_to(tmp_path / "user")
     assert result["same"] == [True] * 5 and 5700 <= result["triangles"] <= 6000
     assert (result["undriven"], result["left"]) == ([], [])
+    assert result["version"] == facemap_core.__version__
     assert list((tmp_path / "user").rglob("compiled/*/*.nbi"))
