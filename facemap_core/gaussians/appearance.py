@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from facemap_core.image.colour import to_srgb
+from facemap_core.importance.chart import is_painted
 from facemap_core.mesh.geometry import interpolate, unit
 from facemap_core.mesh.world import Surface
 from facemap_core.render.camera import Camera
@@ -25,8 +26,7 @@ class Appearance:
     def __init__(self, surface: Surface, light: str = "auto") -> None:
         """`light` is "none", "studio", or "auto": studio for a surface without texture or vertex colours."""
         self.surface, self.renderer = surface, Renderer(surface, _TEXTURE_SIZE)
-        painted = surface.colours is not None or any(material.colour_texture for material in surface.materials)
-        self._lit = light == "studio" or (light == "auto" and not painted)
+        self._lit = light == "studio" or (light == "auto" and not is_painted(surface))
         firsts = np.unique(surface.face_materials, return_index=True)[1]
         self.at(firsts, np.full((len(firsts), 3), 1 / 3))  # decodes each texture before threads can race to
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import sys
+import sysconfig
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cache
@@ -18,14 +21,20 @@ from facemap_core.render.splats import NEAR
 
 
 @cache
-def is_usable() -> bool:
-    """The first call on a machine compiles gsplat, which takes a minute or more."""
+def obstacle() -> str | None:
+    """Why gsplat cannot be used, if it cannot. The first call on a machine compiles it, for a minute or more."""
     if not torch.cuda.is_available():
-        return False
-    with redirect_stdout(sys.stderr):  # it reports on standard output, where our JSON goes
-        from gsplat.cuda._backend import _C
-    torch.zeros(1, device="cuda")  # opens the device now, while other work goes on
-    return _C is not None
+        return "torch finds no GPU"
+    # torch compiles with the `ninja` command, which is not on the path unless its environment was activated.
+    if not shutil.which("ninja"):
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    try:
+        with redirect_stdout(sys.stderr):  # it reports on standard output, where our JSON goes
+            from gsplat.cuda._backend import _C
+        torch.zeros(1, device="cuda")  # opens the device now, while other work goes on
+    except (ImportError, OSError, RuntimeError, TypeError) as error:
+        return f"gsplat did not start: {' '.join(str(error).split()):.120}"
+    return "gsplat finds no CUDA toolkit" if _C is None else None
 
 
 class CudaRasteriser:
@@ -49,9 +58,10 @@ class CudaRasteriser:
         if harmonics.shape[1] == 3:
             colours = harmonics * DC
         else:
-            harmonics = harmonics.reshape(len(table), -1, 3).expand(len(cameras), -1, -1, -1)
-            rays = positions.detach() - eyes[:, None]
-            colours = gsplat.spherical_harmonics(isqrt(harmonics.shape[2]) - 1, rays, harmonics)
+            # View by view: in one call, gsplat would copy all harmonics, and their gradients, for each view.
+            harmonics = harmonics.reshape(len(table), -1, 3).contiguous()
+            degree, rays = isqrt(harmonics.shape[1]) - 1, positions.detach() - eyes[:, None]
+            colours = torch.stack([gsplat.spherical_harmonics(degree, view, harmonics) for view in rays])
         colours = (colours + 0.5).clamp_min(0)
         rgb, alpha, _ = gsplat.rasterization(
             *(positions, rotations, log_scales.exp(), logits.squeeze(1).sigmoid(), colours, views, intrinsics),

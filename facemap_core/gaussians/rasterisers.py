@@ -61,10 +61,10 @@ def rasteriser(device: str) -> Rasteriser:
     if _may_use_cuda(device):
         from facemap_core.gaussians import cuda
 
-        if cuda.is_usable():
+        if not (obstacle := cuda.obstacle()):
             return cuda.CudaRasteriser()
         if device == "cuda":
-            raise InputError(_NO_CUDA)
+            raise InputError(f"{obstacle}; {_NO_CUDA}")
     return CpuRasteriser()
 
 

@@ -29,6 +29,7 @@ _FURTHEST = 0.7  # from the chart's middle in UV; nearer the back of the head, t
 _RADII = (0.2, 2.0)  # of surface that can be part of a head
 _FLAT = 4.0  # the mean curvature, per outer-eye distance, above which the feature grows as a logarithm
 _BURIED = (0.1, 0.3)  # depths under the charted surface between which a point stops taking its values
+_LEAST_PAINTED = 0.05  # of the area: more than a head's eyes and lashes, and less than a body's head
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722, 0], np.float32)
 _WAVES = np.array([1, 4], np.float32) * np.float32(np.pi)
 
@@ -56,7 +57,7 @@ class Chart:
         shape = fill_outward(seen.picture(shape), seen.covered)
         features = np.zeros((3, SIZE, SIZE), np.float32)
         features[0] = np.arcsinh(_mean_curvature(shape) / _FLAT) / 2 * seen.covered
-        if len(shown) and _is_painted(surface):
+        if len(shown) and is_painted(surface):
             luminance = renderer.albedo(faces[shown], weights) @ _LUMINANCE
             features[1][seen.covered] = np.cbrt(np.clip(luminance, 1e-3, 1))
         features[2] = seen.covered
@@ -94,6 +95,11 @@ def positional_encoding() -> np.ndarray:
     return np.concatenate([across, across.transpose(0, 2, 1)])
 
 
+def network_inputs(features: np.ndarray) -> np.ndarray:
+    """(1, 11, SIZE, SIZE) float32: a chart's features, then the encoding."""
+    return np.concatenate([features, positional_encoding()])[None]
+
+
 def halved(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (MAP_SIZE, MAP_SIZE), interpolation=cv2.INTER_AREA)
 
@@ -104,11 +110,12 @@ def _among(cutouts: Cutouts, faces: np.ndarray) -> Cutouts:
     return replace(cutouts, face_masks=cutouts.face_masks[faces], corners=cutouts.corners[faces])
 
 
-def _is_painted(surface: Surface) -> bool:
-    """Plain material colours stand in for a texture that is yet to come, and say nothing of the skin."""
+def is_painted(surface: Surface) -> bool:
+    """Plain colours stand in for a texture that is yet to come, and textured eyes or lashes say nothing of the skin."""
     textures = (material.colour_texture for material in surface.materials)
+    textured = np.array([bool(texture and texture.image.preview is not None) for texture in textures])
     varied = surface.colours is not None and bool(np.ptp(surface.colours, axis=0).any())
-    return varied or any(texture and texture.image.preview is not None for texture in textures)
+    return varied or bool(surface.areas @ textured[surface.face_materials] > _LEAST_PAINTED * surface.areas.sum())
 
 
 def _mean_curvature(shape: np.ndarray) -> np.ndarray:

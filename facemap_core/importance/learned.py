@@ -16,7 +16,7 @@ import numpy as np
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import read_bytes
-from facemap_core.importance.chart import MAP_SIZE, Chart, positional_encoding
+from facemap_core.importance.chart import MAP_SIZE, Chart, network_inputs
 from facemap_core.importance.sites import SITES
 from facemap_core.importance.spread import FLOOR, spread_scores
 
@@ -72,7 +72,7 @@ class SaliencyModel:
         """(5, MAP_SIZE, MAP_SIZE): how much more visible each distortion is on this head than on a typical one."""
         try:
             network = cv2.dnn.readNetFromONNX(np.frombuffer(self.network, np.uint8))
-            network.setInput(np.concatenate([chart.features, positional_encoding()])[None])
+            network.setInput(network_inputs(chart.features))
             result = network.forward()
         except cv2.error:
             result = np.empty(0)

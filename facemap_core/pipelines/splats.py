@@ -16,6 +16,7 @@ from facemap_core.base.progress import Progress, span
 from facemap_core.face.anchors import Face
 from facemap_core.formats.splats import SPLAT_SUFFIXES, encode_splats
 from facemap_core.gaussians.appearance import Appearance
+from facemap_core.gaussians.clusters import nearest
 from facemap_core.gaussians.from_surface import from_surface
 from facemap_core.gaussians.merge import merge
 from facemap_core.gaussians.rasterisers import Rasteriser, rasteriser_soon
@@ -112,6 +113,8 @@ def _fit(
     def saliency(places: np.ndarray) -> np.ndarray:
         if face is None:
             return np.ones(len(places), np.float32)
+        if isinstance(subject, Subject) and settings.is_learned:
+            return np.mean([subject.saliency(kind) for kind in _MAPS], axis=0)[nearest(points, places, 1)[:, 0]]
         return np.mean([spread_scores(places, face, scores[kind]) for kind in _MAPS], axis=0)
 
     if settings.allocation == "spectral":

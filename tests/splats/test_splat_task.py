@@ -17,6 +17,7 @@ from facemap_core.gaussians.clusters import cluster
 from facemap_core.gaussians.rasterisers import CpuRasteriser, rasteriser
 from facemap_core.gaussians.refine import Effort, refine
 from facemap_core.gaussians.views import Stage
+from facemap_core.importance.learned import SaliencyModel
 from facemap_core.mesh.gaussians import HALF_TURN, Gaussians
 from facemap_core.mesh.world import Surface
 from facemap_core.render.camera import Camera
@@ -103,6 +104,23 @@ def test_splats_cover_a_surface_in_its_colour_and_skip_what_is_hidden():
     image = SplatView(made.table, Camera.orbiting(np.zeros(3), 0.6, 64, 31, 17)).image
     assert image[3].min() > 0.97
     assert image[:3].mean(axis=(1, 2)) == pytest.approx([0.485, 0.798, 0.248], abs=0.02)
+
+
+def test_a_mesh_with_no_real_colours_is_lit(head):
+    grey = Mesh(*ball(), corner_data={"color0": np.full((642, 3), 0.5)})
+    eye = replace(head.meshes[1], points=head.meshes[1].points + np.float32([0, 0, 3]))
+    for meshes in ([grey], [Mesh(*ball()), eye]):
+        made = facemap_core.splats(meshes, count=300, no_face=True).splats
+        assert made.colours[np.abs(np.linalg.norm(made.positions, axis=1) - 1) < 0.1].std() > 0.05
+
+
+def test_the_learned_map_moves_the_splats_of_a_mesh(small, head, face, monkeypatch):
+    gains = np.zeros((5, 256, 256), np.float32)
+    gains[..., 128:] = 1  # the subject's left
+    monkeypatch.setattr(SaliencyModel, "log_gains", lambda model, chart: gains)
+    learned = facemap_core.splats(head, count=1000, anchors=face, flip=True, saliency_map="learned")
+    plain, moved = ((face.to_local(made.splats.positions)[:, 0] > 0).mean() for made in (small["saliency"], learned))
+    assert plain < 0.55 and moved > 0.6
 
 
 def test_a_model_comes_out_with_y_down_and_its_face_is_found_again(capture, face, cli):
@@ -210,6 +228,22 @@ def test_the_training_loop_gives_the_same_on_torch_tensors():
     on_arrays, on_tensors = (refine(*task, backend).table for backend in (CpuRasteriser, OnTensors))
     assert np.abs(on_arrays - start.table).mean() > 0.005
     assert np.abs(on_arrays - on_tensors).mean() < 1e-4
+
+
+def test_a_gsplat_that_fails_to_compile_leaves_auto_on_the_cpu(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    from facemap_core.gaussians import cuda
+
+    (tmp_path / "gsplat.py").write_text("raise RuntimeError('Error building extension:\\nunsupported GNU version')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", "")
+    for name in [name for name in sys.modules if name.startswith("gsplat")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(cuda, "obstacle", cuda.obstacle.__wrapped__)
+    assert rasteriser("auto").name == "cpu"
+    with pytest.raises(InputError, match="extension: unsupported GNU version; --device cuda needs"):
+        rasteriser("cuda")
 
 
 def test_refining_on_the_cpu_needs_no_torch(tmp_path):
