@@ -50,7 +50,9 @@ class UNet(nn.Module):
         bias.zero_()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        levels = [self.stem(inputs)]
+        with torch.autocast(inputs.device.type, enabled=False):  # bfloat16 would round faint skin detail away
+            filtered = self.stem[0](inputs)
+        levels = [self.stem[1:](filtered)]
         for block in self.down:
             levels.append(block(nn.functional.max_pool2d(levels[-1], 2)))
         result = levels.pop()

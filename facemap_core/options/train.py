@@ -12,7 +12,7 @@ from facemap_core.options.fields import Options, option
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
     scores: tuple[Path, ...] = option(
-        (), "What `study scale --by part` wrote: one CSV for each head, or one made with --group scene", metavar="FILE"
+        (), "What `study scale` wrote, by part: one CSV for each head, or one made with --group scene", metavar="FILE"
     )
     anchors: tuple[Path, ...] = option((), "Anchors for each head, instead of finding the faces", metavar="FILE")
     start: Path | None = option(None, "Fine-tune this model instead of the shipped one", metavar="FILE")
@@ -21,7 +21,7 @@ class TrainOptions(Options):
         None, "Passes over the heads. Default: 40, or 200 from scratch", low=1, high=100_000, metavar="N"
     )
     learning_rate: float | None = option(
-        None, "Adam's highest rate. Default: 0.0003, or 0.001 from scratch", low=1e-7, high=0.01, metavar="RATE"
+        None, "Adam's highest rate. Default: 0.001", low=1e-7, high=0.01, metavar="RATE"
     )
     folds: int = option(
         10, "Leave out up to this many heads, one at a time, to score the training; 0 skips that", low=0, metavar="N"

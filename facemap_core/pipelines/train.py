@@ -25,10 +25,8 @@ from facemap_core.perception.tables import label_key, read_table
 from facemap_core.pipelines.inputs import Source, Subject, given_model, task
 
 MOST_HEADS = 2000
-_BATCH = 1
 _GROUP = "scene"
 _EPOCHS = {"scratch": 200, "tuning": 40}
-_TUNING_RATE = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +81,7 @@ def _fitted(
     with naming(settings.start) if isinstance(settings.start, Path) else nullcontext():
         first = unet.from_onnx(start.network) if start else fitting.fresh(settings.seed)
     epochs = settings.epochs or _EPOCHS["tuning" if start else "scratch"]
-    rate = settings.learning_rate or (_TUNING_RATE if start else fitting.LEARNING_RATE)
+    rate = settings.learning_rate or fitting.LEARNING_RATE
     folds, validation = min(settings.folds, len(charts)), []
     for fold in range(folds + 1):
         kept = [head for head in range(len(charts)) if head != fold or fold == folds]  # the last round keeps all
@@ -93,7 +91,7 @@ def _fitted(
             for chart, own in zip(charts, scores, strict=True)
         ]
         part = span(report, fold / (folds + 1), (fold + 1) / (folds + 1))
-        network = fitting.fit(first, [examples[head] for head in kept], epochs, _BATCH, rate, settings.seed, part)
+        network = fitting.fit(first, [examples[head] for head in kept], epochs, rate, settings.seed, part)
         if not all(weights.isfinite().all() for weights in network.parameters()):
             raise InputError("the training diverged; give a lower --learning-rate")
         if fold < folds:

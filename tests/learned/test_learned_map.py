@@ -17,6 +17,7 @@ from facemap_core.image.codec import EncodedImage, encode_picture
 from facemap_core.importance.chart import SIZE, Chart, chart_places
 from facemap_core.importance.learned import SHIPPED, SaliencyModel
 from facemap_core.importance.spread import FLOOR
+from facemap_core.mesh.geometry import point_normals
 from facemap_core.mesh.world import Surface
 from facemap_core.render.raster import rasterise_uvs
 from facemap_core.sample.head import sample_head
@@ -87,7 +88,17 @@ def test_a_bare_mesh_gets_a_map_near_the_interpolated_one(face):
     values, plain = learned(arrays, face), facemap_core.saliency(arrays, anchors=face).values[0]
     assert (values.min(), values.max()) == pytest.approx((FLOOR, plain.max()))
     assert np.corrcoef(values, plain)[0, 1] > 0.97
-    assert np.abs(values - plain).max() > 0.02
+
+
+def test_wrinkles_warm_their_own_cheek_on_a_bare_mesh(face):
+    mesh = sample_head(1, texture_size=256, rigged=False).meshes[0]
+    local = face.to_local(mesh.points)
+    left, right = (np.linalg.norm(local - (x, -0.5, 0.05), axis=1) < 0.25 for x in (0.5, -0.5))
+    folds = 0.0008 * left * np.sin(local[:, 1] * 45)
+    wrinkled = mesh.points + folds[:, None] * point_normals(mesh.points, mesh.triangles)
+    after, before = (learned((points, mesh.triangles), face, kind="geometry") for points in (wrinkled, mesh.points))
+    assert (after / before)[left].mean() > 1.01 * (after / before)[right].mean()
+    assert np.abs(after - before).max() > 0.02
 
 
 def test_freckles_warm_their_own_cheek(face):
@@ -126,9 +137,13 @@ def test_the_command_needs_no_torch_and_agrees_with_python(files, face, tmp_path
 
 
 def test_the_shipped_model_is_small_and_beat_the_interpolated_map_on_unseen_identities():
-    held_out = SaliencyModel.read().training["validation"]["held_out"]
+    record = SaliencyModel.read().training
+    held_out, bare = (record["validation"][name] for name in ("held_out", "held_out_bare"))
+    *_, earlier, _, last = record["held_out_rmse_by_epoch"].values()
     assert SHIPPED.stat().st_size <= 16e6
-    assert held_out["learned"]["rmse"] < held_out["interpolated"]["rmse"]
+    assert held_out["learned"]["rmse"] < 0.8 * held_out["interpolated"]["rmse"]
+    assert bare["learned"]["rmse"] < bare["interpolated"]["rmse"]
+    assert last == pytest.approx(earlier, rel=0.03)  # the training had settled
 
 
 def archive(card, network=b"no network"):

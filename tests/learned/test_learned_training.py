@@ -66,9 +66,21 @@ def test_each_term_of_the_loss_counts():
     assert fitted(ramp) > fitted(ramp.transpose(2, 3)) > fitted(level) == 0
 
 
+def test_training_on_crops_learns_and_reports_each_epoch():
+    features, prior = np.ones((3, 512, 512), np.float32), np.ones((5, 256, 256), np.float16)
+    example, gains = fitting.Example(features, prior, 2 * prior), []
+
+    def note(network):
+        gains.append(fitting.predict(network, features).mean())
+
+    fitting.fit(fitting.fresh(0), [example] * 6, 2, on_crops=True, after_epoch=note)
+    assert len(gains) == 2 and 0 < gains[0] < gains[1]
+    assert features.all()  # stripping a texture leaves the example alone
+
+
 def test_a_fine_tuned_model_learns_each_head_and_serves_other_tasks(cli, study, heads, tmp_path):
     anchors, output = study / "anchors.json", tmp_path / "mine.zip"
-    options = "--anchors", anchors, anchors, "--epochs", 20, "--folds", 0
+    options = "--anchors", anchors, anchors, "--folds", 0
     assert cli("train", *heads, "-o", output, "--scores", study / "jod.csv", *options).code == 0
     tuned = SaliencyModel.read(output)
     assert tuned.scores["overall"] == pytest.approx(dict.fromkeys(SITES, 0.5) | {"forehead": 1.25, "lower_jaw": 1.25})
