@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.saliency import anchors, observers
-from benchmarks.saliency.study import GRAINS, HEADS, Head
+from benchmarks.saliency.study import HEADS, Head
 from facemap_core.importance.learned import SHIPPED, SaliencyModel
 
 PARTS = ("observers", "anchors", "speed")
@@ -41,8 +41,7 @@ def main() -> None:
     if "speed" in args.only:
         speed(heads[1], args.model)
     if "observers" in args.only:
-        for grain in GRAINS:
-            observers.compare(args.study, heads, model, grain)
+        observers.compare(args.study, heads, model)
     if "anchors" in args.only:
         anchors.check(heads, model, args.draws)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +20,23 @@ from facemap_core.pipelines.inputs import Subject
 HEADS = ("head1", "head2", "head3")
 PARTS = [f"{'m' if site.place[0] == 0 else 'r'}{number}" for number, site in enumerate(SITES.values())]
 DISTORTIONS = ("smooth", "noise", "simp", "jpg", "resample")  # the release's names, in the network's order
-GRAINS = {"site": ("part",), "site and distortion": ("part", "distortion")}
+LEVELS = ("1", "2")
+COLUMNS = ("part", "distortion", "level")
+GRAINS = {"site": 1, "site and distortion": 2, "site, distortion and level": 3}  # how many of the COLUMNS are scaled
 _SITE_RADIUS = 0.05  # of the head's diagonal
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """Trials at one grain. Scores are (19, 1) by site, and (19, 5) by site and distortion."""
+    """One head's trials. Scores are (19, 1) by site, and (19, 5) at the finer grains, where levels are averaged."""
 
     comparisons: Comparisons  # the last condition is the reference
     observers: np.ndarray
 
     @classmethod
-    def read(cls, folder: Path, heads: list[str], grain: str) -> Answers:
-        trials, by = Trials.read([folder / f"{head}_trials.csv" for head in heads]), GRAINS[grain]
-        names = PARTS if len(by) == 1 else [f"{part}_{distortion}" for part in PARTS for distortion in DISTORTIONS]
+    def read(cls, folder: Path, head: str, grain: str) -> Answers:
+        trials, by = Trials.read([folder / f"{head}_trials.csv"]), COLUMNS[: GRAINS[grain]]
+        names = map("_".join, product(*(PARTS, DISTORTIONS, LEVELS)[: len(by)]))
         number = {name: i for i, name in enumerate([*names, "_".join([REFERENCE] * len(by))])}
         a, b = np.array([number[name] for name in trials.conditions(by)]).reshape(2, -1)
         chose_a = trials.chose_a()
@@ -44,10 +47,6 @@ class Answers:
     def visibility(self) -> np.ndarray:
         """JOD below the reference."""
         return _losses(self.comparisons.fit())
-
-    @property
-    def counts(self) -> np.ndarray:
-        return np.bincount(np.r_[self.comparisons.winner, self.comparisons.loser])[:-1].reshape(len(PARTS), -1)
 
     def resampled(self, samples: int) -> list[np.ndarray]:
         return [_losses(jod) for jod in self.comparisons.bootstrap(self.observers, samples, seed=0)]
@@ -73,4 +72,5 @@ class Head:
 
 
 def _losses(jod: np.ndarray) -> np.ndarray:
-    return (jod[-1] - jod[:-1]).reshape(len(PARTS), -1)
+    distortions = 1 if len(jod) == len(PARTS) + 1 else len(DISTORTIONS)
+    return (jod[-1] - jod[:-1]).reshape(len(PARTS), distortions, -1).mean(axis=2)
