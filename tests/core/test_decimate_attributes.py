@@ -162,7 +162,14 @@ def test_symmetry_mirrors_the_triangles(head, head_face):
     centres = skin.points[skin.triangles].mean(axis=1)
     assert KDTree(centres).query(centres * (-1, 1, 1))[0].max() < 1e-5
     assert as_trimesh(skin).euler_number == as_trimesh(head.meshes[0]).euler_number
-    nearest = KDTree(head.meshes[0].points).query(skin.points)[1]
+
+    def places(mesh):
+        """Each corner's position and UV. The lips touch, and only their UVs tell the upper from the lower."""
+        return np.c_[mesh.points[mesh.triangles.ravel()], mesh.corner_data["uv0"][mesh.corners.ravel()]]
+
+    nearest = np.zeros(len(skin.points), int)
+    corners = KDTree(places(head.meshes[0])).query(places(skin))[1]
+    nearest[skin.triangles.ravel()] = head.meshes[0].triangles.ravel()[corners]
     for key, source_key in zip(skin.shape_keys, head.meshes[0].shape_keys, strict=True):
         assert np.abs(key.offsets - source_key.offsets[nearest]).mean() < 3e-4, key.name
 

@@ -67,6 +67,7 @@ function fitToScreen() {
 
 async function advance(path, body) {
   page.state = "blank";
+  await sleep(0); // the blank counts from when the browser can draw it
   const blankSince = performance.now();
   try {
     trial = await request(path, body);
