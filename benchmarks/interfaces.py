@@ -37,6 +37,7 @@ class Case(NamedTuple):
 
 
 _STIMULI = {"distortions": ["smooth"], "levels": [3]}
+_BYTES = 60_000  # times the scale
 CASES = {
     "landmarks": Case("landmarks", None),
     "saliency": Case("saliency", "map.glb"),
@@ -46,7 +47,7 @@ CASES = {
     "compare": Case("compare", "report.html", reads=("head", "lod"), in_blender={"filepath": "report.html"}),
     "texture, size": Case("texture", "small.glb", {"size": 512}),
     "texture, quadtree": Case("texture", "small.glb", {"quadtree": True}, in_blender={"mode": "quadtree"}),
-    "texture, bytes": Case("texture", "small.glb", {"max_bytes": 60_000}, in_blender={"mode": "max_bytes"}),
+    "texture, bytes": Case("texture", "small.glb", {"max_bytes": _BYTES}, in_blender={"mode": "max_bytes"}),
     "splats": Case("splats", "head.ply"),
     "stimuli, one level": Case(
         "stimuli", "stimuli", _STIMULI, in_blender={"directory": "stimuli", "distortions": {"smooth"}, "levels": "3"}
@@ -170,6 +171,8 @@ def main() -> None:
             print("|---" * 5 + "|")
             for name, case in CASES.items():
                 if name.startswith(tuple(args.only)):
+                    if "max_bytes" in case.options:
+                        case = case._replace(options={"max_bytes": _BYTES * scale})
                     python = apart(warmed, in_python, case, small, files)
                     seconds, megabytes = apart(by_command, case, files)
                     blender = (
