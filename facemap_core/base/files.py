@@ -6,6 +6,7 @@ import io
 import json
 import os
 import secrets
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -34,6 +35,11 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
+
+
+def folded_name(name: str) -> str:
+    """Equal for names that some disks take for one: in another letter case, or with accents composed or not."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def third_party(package: str, name: str) -> Path:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import glob
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from facemap_core.base.errors import InputError
+from facemap_core.base.files import folded_name
 from facemap_core.batching.job_file import Job
 from facemap_core.batching.steps import MODEL, PICTURE, SOURCE, SPLATS, TASKS, split_name
 
@@ -84,21 +84,17 @@ def _readable(job: Job) -> set[str]:
 
 def _named(paths: Collection[Path], top: Path) -> dict[str, Path]:
     """Files that differ only in their format get it in their names. Letter case is no difference, on some disks."""
-
-    def folded(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
-
     stems = {
         path: (path.parent.relative_to(top) / (split_name(path)[0].rstrip(". ") or "_")).as_posix() for path in paths
     }
-    counts = Counter(map(folded, stems.values()))
+    counts = Counter(map(folded_name, stems.values()))
     named, taken = {}, set(counts)
     for path in sorted(paths):
         name = stems[path]
-        if counts[folded(name)] > 1:
+        if counts[folded_name(name)] > 1:
             name += "_" + split_name(path)[1].replace(".", "_")
-            while folded(name) in taken:
+            while folded_name(name) in taken:
                 name += "_"
-            taken.add(folded(name))
+            taken.add(folded_name(name))
         named[name] = path
     return named

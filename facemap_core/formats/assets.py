@@ -16,6 +16,7 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 from facemap_core.base.errors import InputError
+from facemap_core.base.files import folded_name
 from facemap_core.base.limits import check_file_size
 from facemap_core.base.notices import warn
 from facemap_core.image.encoded import EncodedImage
@@ -111,7 +112,7 @@ class Assets:
         if folder not in self._listings:
             self._listings[folder] = _names_in(folder)
         entries = self._listings[folder]
-        if alike := [entry for entry in entries if _folded(entry) == _folded(name)]:
+        if alike := [entry for entry in entries if folded_name(entry) == folded_name(name)]:
             return folder / alike[0]
         alike = [one for one in entries if _UNDECODED.search(name + one) and _ascii_part(one) == _ascii_part(name)]
         return folder / alike[0] if len(alike) == 1 else None
@@ -126,10 +127,6 @@ def _names_in(folder: Path) -> list[str]:
         return sorted(path.name for path in folder.iterdir())
     except OSError:
         return []
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _ascii_part(name: str) -> str:
@@ -172,7 +169,7 @@ def place_image(folder: Path, image: EncodedImage, outputs: dict[Path, bytes]) -
     name, digest = file_name(image), hashlib.sha256(image.data).hexdigest()
     for path in (folder / f"{name.stem}{tail}{name.suffix}" for tail in ("", f"_{digest[:8]}", f"_{digest}")):
         # Names that differ only in letter case are one file on Windows and macOS.
-        planned = next((other for other in outputs if _folded(str(other)) == _folded(str(path))), None)
+        planned = next((other for other in outputs if folded_name(str(other)) == folded_name(str(path))), None)
         if planned:
             if outputs[planned] == image.data:
                 return planned.name
