@@ -65,7 +65,12 @@ def find_reference(face: FittedFace, deca: Deca | None, use_cues: bool) -> Refer
 
 
 def decide(
-    reference: Reference, colours: np.ndarray, free: Sequence[int], force: bool, tint: np.ndarray | float = 1.0
+    reference: Reference,
+    colours: np.ndarray,
+    free: Sequence[int],
+    force: bool,
+    tint: np.ndarray | float = 1.0,
+    is_paint: bool = False,
 ) -> tuple[np.ndarray, str]:
     """The shift that takes (N, 3) colours of skin, shown times `tint`, to the reference; or no shift, and why."""
     tone, reason = tone_of(colours * tint), reference.doubt
@@ -75,7 +80,7 @@ def decide(
         reason = "the reference is the lighter, and without cues to the light only a darker one is followed"
     if reason and not force:
         return np.zeros(5, np.float32), reason
-    return search(colours, to_lab(from_lab(reference.tone) / tint), free), ""
+    return search(colours, to_lab(from_lab(reference.tone) / tint), free, is_paint), ""
 
 
 class Score(NamedTuple):

@@ -1,12 +1,13 @@
 """How bright the light on a face is, and of what colour.
 
 Shading gives the light's shape, but not its level: dim light on pale skin looks like bright light on dark skin. Each
-cue here measures the light with a covariance, and the answer is the likeliest light that leaves a colour of skin. They
-work in three logarithms: brightness, red over blue, and green over the other two.
+cue here measures the light with a covariance, and the answer is the expected light among those that leave a colour of
+skin. They work in three logarithms: brightness, red over blue, and green over the other two.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -21,13 +22,16 @@ from facemap_core.chromophores.unwrap import CLIPPED, Eye, FittedFace
 
 _AXES = np.array([LUMINANCE, [1, 0, -1], [-0.5, 1, -0.5]], float)
 _SKIN_RANGE = (0.045, 0.62)  # luminance, with the surface's reflection
+_PALEST_USUAL, _PALER = 0.36, 0.15  # above that luminance faces grow rare, with this deviation of its log
 _NARROWEST_EYE, _CLEAR_EYE = 14, 32  # pixels
 _LOST_TO_BLUR = 0.14  # from the log of the white, at half that width, where it mixes with lids and iris
+_OPEN_EYE = 0.245  # the opening of a relaxed one
+_LOST_TO_LIDS = 1.2  # times the log by which a smile or a squint narrows the eye, give or take as much
 _LOST_TO_CLIPPING = 0.25  # a clipped channel's log was higher by about this much, give or take as much
 
 
 class Cue(NamedTuple):
-    logs: np.ndarray
+    logs: np.ndarray  # (3,), or (N, 3) if it depends on which of the usual skins the face has
     covariance: np.ndarray
 
 
@@ -36,15 +40,18 @@ def _spread(deviations: tuple[float, float, float], along: tuple[float, float, f
     return np.diag(np.square(deviations)) + np.outer(along, along)
 
 
-# A photograph is usually exposed and balanced so that white comes out nearly white. The level counts for little,
-# as cameras expose for the face: trusting it would pull every tone towards the middle.
-_EXPOSURE = Cue(np.array([np.log(0.8), 0, 0]), _spread((0.7, 0.45, 0.08)))
-_WELL_EXPOSED = Cue(_EXPOSURE.logs, _spread((0.01, 0.3, 0.08)))
+# Half of all pictures are exposed and balanced so that white comes out nearly white. The rest can have any light,
+# which lets the eyes overrule a dim room, or a camera that brightened a dark face.
+_WHITE = np.array([np.log(0.86), 0, 0])
+_EXPOSURES = (Cue(_WHITE, _spread((0.3, 0.25, 0.04))), Cue(_WHITE, _spread((0.8, 0.45, 0.08))))
+_WELL_EXPOSED = Cue(np.array([np.log(0.8), 0, 0]), _spread((0.01, 0.3, 0.08)))
 # How the brightest sclera and the brightest highlights look under a light of 1. See docs/skin.md.
-# Vessels and pigment make a sclera both darker and redder, so a warm one is not taken for dim light.
-_SCLERA = Cue(np.array([-0.54, 0.25, -0.04]), _spread((0.18, 0.12, 0.05), along=(-0.08, 0.16, -0.02)))
+_SCLERA = Cue(np.array([-0.65, 0.34, -0.04]), _spread((0.15, 0.07, 0.05), along=(-0.02, 0.1, -0.02)))
 _HIGHLIGHT = Cue(np.array([-1.9, 0.15, -0.02]), _spread((0.9, 0.55, 0.12)))
-_SKIN_SPREAD = _spread((0, 0.12, 0.05))  # of the tint of skin at one lightness
+# Beside darker skin a sclera has more pigment and gets less bounced light: it goes with this power of the luminance.
+_SCLERA_BY_SKIN, _MIDDLE_SKIN = 0.22, 0.22
+_SHARED_SHADOW = 0.9  # of the log by which the nose's bridge is darker than the face. The rest is its own colour.
+_SKIN_SPREAD = _spread((0.001, 0.15, 0.05))  # of the tint of skin at one lightness
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +75,12 @@ def find_level(face: FittedFace, light: np.ndarray) -> Level:
         doubt = "much of the face is in deep shadow, which reads as dark skin"
     if not doubt and len(cues) == 2 and abs(cues["sclera"].logs[0] - cues["highlights"].logs[0]) > 2.3:
         doubt = "the eyes and the highlights disagree about the light"
-    if not doubt and not 0.03 < np.exp(skin[0] - cues["sclera"].logs[0]) < 1.2:
+    if not doubt and not 0.03 < np.exp(skin[0] - cues["sclera"].logs[0]) < 1:
         doubt = "by the light in the eyes, the face has a tone that no skin has"
-    measured = _likeliest(_combined([_EXPOSURE, *cues.values()]), skin)
-    return Level(_likeliest(_WELL_EXPOSED, skin), measured, tuple(cues), doubt)
+    if sclera:
+        cues["sclera"] = _beside_each_skin(sclera)
+    measured = _expected(_EXPOSURES, list(cues.values()), skin)
+    return Level(_expected([_WELL_EXPOSED], [], skin), measured, tuple(cues), doubt)
 
 
 def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
@@ -83,10 +92,12 @@ def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
     whites = np.array([_white(eye) for eye in eyes])
     if whites.min() >= CLIPPED:
         return None, "the whites of the eyes are clipped, so the light cannot be read from them"
-    # The harmonics know nothing of the shadow of a brow, a hat or hair. The skin around the eyes lies in it too.
-    logs = _logs(whites.mean(axis=0) * body / face.sockets) - _SCLERA.logs
+    # The harmonics know nothing of the shadow of a brow, a hat or hair. The skin between the eyes lies in it too,
+    # and unlike the lids it has no make-up and no dark rings.
+    logs = _logs(whites.mean(axis=0) * (body / face.bridge) ** _SHARED_SHADOW) - _SCLERA.logs
     logs[0] += _LOST_TO_BLUR * np.maximum(_CLEAR_EYE / np.mean([eye.width for eye in eyes]) - 1, 0)
-    lost = _AXES * _LOST_TO_CLIPPING * (whites >= CLIPPED).mean(axis=0)
+    to_lids = _LOST_TO_LIDS * max(np.log(_OPEN_EYE / np.mean([eye.opening for eye in eyes])), 0)
+    lost = np.column_stack([_AXES * _LOST_TO_CLIPPING * (whites >= CLIPPED).mean(axis=0), (to_lids, 0, 0)])
     cue = Cue(logs + lost.sum(axis=1), _SCLERA.covariance + lost @ lost.T)
     if np.ptp(_logs(whites)[:, 0]) > 2.5:
         return cue, "one eye is far darker than the other, so a shadow or hair is in the way"
@@ -110,18 +121,31 @@ def _highlight(delit: np.ndarray, skin: np.ndarray) -> Cue | None:
     return Cue(_logs(peak) - _HIGHLIGHT.logs, _HIGHLIGHT.covariance)
 
 
-def _combined(cues: list[Cue]) -> Cue:
-    precisions = np.linalg.inv([cue.covariance for cue in cues])
-    covariance = np.linalg.inv(precisions.sum(axis=0))
-    return Cue(covariance @ np.einsum("nij,nj->i", precisions, [cue.logs for cue in cues]), covariance)
-
-
-def _likeliest(light: Cue, skin: np.ndarray) -> np.ndarray:
-    """The linear RGB of the light under which one of the usual skins, give or take its tint, has the logs `skin`."""
-    misses = skin - _usual_skins() - light.logs
-    pulls = misses @ np.linalg.inv(light.covariance + _SKIN_SPREAD)
-    logs = light.logs + light.covariance @ pulls[(misses * pulls).sum(axis=1).argmin()]
+def _expected(exposures: Sequence[Cue], cues: Sequence[Cue], skin: np.ndarray) -> np.ndarray:
+    """The linear RGB of the light under which skin has the logs `skin`. The `exposures` are equally likely."""
+    usual = _usual_skins()
+    by_skin = Cue(skin - usual, _SKIN_SPREAD)
+    lights, costs = zip(*(_combined([exposure, *cues, by_skin]) for exposure in exposures), strict=True)
+    total = np.array(costs) + (np.maximum(usual[:, 0] - np.log(_PALEST_USUAL), 0) / _PALER) ** 2
+    logs = np.average(np.concatenate(lights), axis=0, weights=np.exp((total.min() - total.ravel()) / 2))
     return np.exp(np.linalg.solve(_AXES, logs)).astype(np.float32)
+
+
+def _combined(cues: Sequence[Cue]) -> tuple[np.ndarray, np.ndarray]:
+    """For each usual skin: the light that fits the cues best, and -2 times the log of their likelihood."""
+    logs, precisions = (
+        np.array(np.broadcast_arrays(*(c.logs for c in cues))),
+        np.linalg.inv([c.covariance for c in cues]),
+    )
+    light = (logs @ precisions).sum(axis=0) @ np.linalg.inv(precisions.sum(axis=0))
+    misses = logs - light
+    vagueness = np.log(np.linalg.det(precisions.sum(axis=0))) - np.log(np.linalg.det(precisions)).sum()
+    return light, (misses @ precisions * misses).sum(axis=(0, 2)) + vagueness
+
+
+def _beside_each_skin(sclera: Cue) -> Cue:
+    whiter = _SCLERA_BY_SKIN * (_usual_skins()[:, 0] - np.log(_MIDDLE_SKIN))
+    return Cue(sclera.logs - np.outer(whiter, (1, 0, 0)), sclera.covariance)
 
 
 @cache
@@ -130,7 +154,7 @@ def _usual_skins() -> np.ndarray:
     ends = np.array([[0.58, 0.9, 0.15, 0.2, 0.7], [0.4, 0.7, 0.15, 0.23, 0.7], [0.2, 0.2, 0.15, 0.19, 0.85]])
     levels = np.array([np.interp(np.linspace(0, 2, 21), (0, 1, 2), column) for column in ends.T]).T
     logs, steps = _logs(reconstruct(levels) + SURFACE), np.log(np.geomspace(*_SKIN_RANGE, 500))
-    return np.vander(steps, 4) @ np.polyfit(logs[:, 0], logs, 3)  # smooth, or the likeliest would stick at a corner
+    return np.vander(steps, 4) @ np.polyfit(logs[:, 0], logs, 3)  # smooth, or estimates would gather at a corner
 
 
 def _logs(colours: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ FREE = {"two": (MELANIN, DERMAL), "five": tuple(range(5))}
 _OWN_SHARE = 0.4
 _LEAST_TYPICAL = {MELANIN: 0.24, EPIDERMAL: 0.15, DERMAL: 0.18}  # the palest skin can still tan and flush
 _SAMPLES = 200
-_SATURATION = 0.3  # its weight: painted skin is often more vivid than any real one, and must not pay for that in hue
+# Weights against lightness and hue. Paint is often more vivid than any skin, and must not pay for that in those two.
+_SATURATION, _PAINT_SATURATION = 0.5, 0.3
 _RESTRAINT = np.array([1.0, 1.5, 4.0, 2.0, 1.5])  # the CIELAB error that a shift of one whole level must save
 
 
@@ -56,30 +57,29 @@ def tone_of(colours: np.ndarray) -> np.ndarray:
     return to_lab(_middle_half(colours).mean(axis=0))
 
 
-def search(colours: np.ndarray, tone: np.ndarray, free: Sequence[int]) -> np.ndarray:
+def search(colours: np.ndarray, tone: np.ndarray, free: Sequence[int], is_paint: bool) -> np.ndarray:
     """The shift of the `free` chromophores that brings (N, 3) colours of skin nearest to the CIELAB `tone`."""
+    from scipy.optimize import approx_fprime, least_squares
+
     typical, colours = typical_levels(colours), _middle_half(colours)
     colours = colours[:: 1 + len(colours) // _SAMPLES]
     levels, axes, restraint = steadied(colours, typical), np.eye(5)[list(free)], _RESTRAINT[list(free)]
     # Three quarters of the texels must stay within the levels, or detail would be flattened against their ends.
     low, high = -np.percentile(levels @ axes.T, 25, axis=0), 1 - np.percentile(levels @ axes.T, 75, axis=0)
-
-    wanted = complex(*tone[1:]) or 1j
+    wanted, saturation = complex(*tone[1:]) or 1j, _PAINT_SATURATION if is_paint else _SATURATION
 
     def misses(amounts: np.ndarray) -> np.ndarray:
         lightness, a, b = to_lab((colours * gains(colours, levels, amounts @ axes)).mean(axis=0))
         chroma = complex(a, b) / wanted * abs(wanted)
-        return np.r_[lightness - tone[0], _SATURATION * (chroma.real - abs(wanted)), chroma.imag, restraint * amounts]
+        return np.r_[lightness - tone[0], saturation * (chroma.real - abs(wanted)), chroma.imag, restraint * amounts]
 
-    amounts = np.zeros(len(axes))
-    for reach in np.geomspace(0.3, 0.01, 12):
-        miss = misses(amounts)
-        slopes = np.column_stack([misses(amounts + 2e-3 * axis) - miss for axis in np.eye(len(axes))]) / 2e-3
-        downhill = -slopes.T @ miss
-        stuck = ((amounts <= low) & (downhill < 0)) | ((amounts >= high) & (downhill > 0))
-        step = -np.linalg.lstsq(slopes * ~stuck, miss, rcond=None)[0]
-        amounts = np.clip(amounts + step / max(np.abs(step).max() / reach, 1), low, high)
-    return (amounts @ axes).astype(np.float32)
+    # Pigment goes with the cube of its level, so skin without any has no slope to follow: start from a scan.
+    scan = np.linspace(low, high, 21)[1:-1] * axes[:, MELANIN]
+    start = min(scan, key=lambda amounts: abs(misses(amounts)[0]))
+    found = least_squares(
+        misses, start, lambda at: approx_fprime(at, misses, 2e-3), (low, high), xtol=1e-3, max_nfev=40
+    )
+    return (found.x @ axes).astype(np.float32)
 
 
 def _middle_half(colours: np.ndarray) -> np.ndarray:

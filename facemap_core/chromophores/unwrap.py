@@ -25,6 +25,7 @@ _RIM = 21  # crop pixels across the outline, where the background may show
 _DARKEST = 0.2  # of the median, below which a texel is no lit skin
 _SMALLEST_FACE = 48  # pixels
 _EYES_APART = 0.09  # metres between the outer corners
+_BRIDGE = np.array([[-0.22, -0.15], [0.22, 0.1]])  # a box about their middle, in that distance, with y down
 _AXIS_DEPTH = 1.1  # of the cylinder that the face is unrolled from, behind the eyes, in that distance
 
 
@@ -42,6 +43,7 @@ class Unwrapped:
 class Eye:
     pixels: np.ndarray  # (N, 3) linear, from between the lids
     width: float  # in the photograph's own pixels
+    opening: float  # the area between the lids, over the square of the width
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class FittedFace:
     mesh: Mesh  # in metres, with Y up and the face towards +Z
     maps: Unwrapped
     eyes: list[Eye]  # those that are open
-    sockets: np.ndarray  # the mean colour of the skin just above them and between them
+    bridge: np.ndarray  # the colour of the skin between them
 
 
 def fit_face(face: PictureFace, outlines: Outlines, crop: np.ndarray, to_picture: np.ndarray) -> FittedFace:
@@ -74,25 +76,24 @@ def fit_face(face: PictureFace, outlines: Outlines, crop: np.ndarray, to_picture
     skin = bare_skin(photo, skin & covered & (normals[..., 2] > 0.4))
 
     eyes = [_eye(linear, lids @ to_crop[:, :2].T + to_crop[:, 2], float(zoom)) for lids in outlines.open_eyes]
-    sockets = _sockets(linear, masks.skin, pixels[[33, 263]], np.median(photo[skin], axis=0))
-    return FittedFace(mesh, Unwrapped(photo, normals, covered, skin), [eye for eye in eyes if eye.pixels.size], sockets)
+    bridge = _bridge(linear, masks.skin, pixels[[33, 263]], np.median(photo[skin], axis=0))
+    return FittedFace(mesh, Unwrapped(photo, normals, covered, skin), [eye for eye in eyes if eye.pixels.size], bridge)
 
 
 def _eye(crop: np.ndarray, lids: np.ndarray, zoom: float) -> Eye:
     inside = cv2.fillPoly(np.zeros(crop.shape[:2], np.uint8), [np.round(lids - 0.5).astype(np.int32)], 1)
     width = float(np.linalg.norm(lids[8] - lids[0]))
-    return Eye(crop[cv2.erode(inside, np.ones((3, 3), np.uint8)).view(bool)], width / zoom)
+    pixels = crop[cv2.erode(inside, np.ones((3, 3), np.uint8)).view(bool)]
+    return Eye(pixels, width / zoom, cv2.contourArea(lids.astype(np.float32)) / width**2)
 
 
-def _sockets(crop: np.ndarray, skin: np.ndarray, corners: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _bridge(crop: np.ndarray, skin: np.ndarray, corners: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """`corners` are the eyes' outer ones. Where a fringe or frames hide this skin, the `usual` colour stands in."""
-    (left, right), level = corners[:, 0].round().astype(int), corners[:, 1].mean()
-    band = np.s_[max(round(level - 0.2 * (right - left)), 0) : round(level), max(left, 0) : right]
-    colours = crop[band][skin[band] & (crop[band] @ LUMINANCE > _DARKEST * (usual @ LUMINANCE))]
-    if len(colours) < 0.5 * skin[band].sum() + 1:
-        return usual
-    low, high = np.percentile(luminance := colours @ LUMINANCE, (5, 95), method="nearest")
-    return colours[(luminance >= low) & (luminance <= high)].mean(axis=0)
+    box = corners.mean(axis=0) + np.linalg.norm(corners[1] - corners[0]) * _BRIDGE
+    (left, top), (right, bottom) = box.round().astype(int).clip(0)
+    colours = crop[top:bottom, left:right][skin[top:bottom, left:right]]
+    lit = colours @ LUMINANCE > _DARKEST * (usual @ LUMINANCE)
+    return np.median(colours[lit], axis=0) if 2 * lit.sum() > len(colours) else usual
 
 
 def bare_skin(photo: np.ndarray, skin: np.ndarray) -> np.ndarray:

@@ -153,7 +153,8 @@ def match(
         reference = find_reference(fitted_face(photo), None, settings.cues)
         with opened(source, settings, report) as skin:
             report("Matching the tone", 0.5)
-            shift, reason = decide(reference, skin.sample, FREE[settings.free], settings.force, skin.tint)
+            free = FREE[settings.free]
+            shift, reason = decide(reference, skin.sample, free, settings.force, skin.tint, is_paint=True)
             result = _applied(skin, shift, settings.protect, [])
         result.details.update(decision_document(reference, shift, reason))
         return _written(result, output, region, [*_sources(source, skin, settings), *paths_among(photo)])

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from scipy.io import savemat
 from skin_pictures import atlas, head, photograph
 
 from facemap_core import load, skin
-from facemap_core.chromophores.shading import Lighting, harmonics
-from facemap_core.chromophores.tone import to_lab
+from facemap_core.chromophores.light import find_level
+from facemap_core.chromophores.shading import SURFACE, Lighting, fit_shading, harmonics
+from facemap_core.chromophores.tone import from_lab, to_lab
 from facemap_core.chromophores.unwrap import Unwrapped
 from facemap_core.face.picture import find_faces
 from facemap_core.image.colour import to_linear, to_srgb
@@ -44,9 +46,21 @@ def test_a_shadow_over_the_eyes_is_not_taken_for_pale_skin():
     assert abs(shaded.lab[0] - plain.lab[0]) < 4
 
 
-def test_match_reaches_the_lightness_and_hue_of_a_photograph_from_vivid_paint():
-    paint = np.random.default_rng(0).normal((200, 135, 90), 2, (64, 64, 3)).astype(np.uint8)
-    details = skin.match(paint, photograph(DARK)).details
+def test_a_narrowed_eye_counts_for_less():
+    face = fitted_face(photograph(DARK))
+
+    def light(opening, brightness):
+        eyes = [replace(eye, opening=opening, pixels=eye.pixels * brightness) for eye in face.eyes]
+        return np.log(find_level(replace(face, eyes=eyes), fit_shading(face.maps)).measured[1])
+
+    assert abs(light(0.16, 0.5) - light(0.27, 1)) < 0.5 * abs(light(0.27, 0.5) - light(0.27, 1))
+
+
+@pytest.mark.parametrize("free", ["two", "five"])
+@pytest.mark.parametrize("colour", [(200, 135, 90), (240, 202, 182)], ids=["vivid", "without melanin"])
+def test_match_reaches_the_lightness_and_hue_of_a_photograph_from_paint(colour, free):
+    paint = np.random.default_rng(0).normal(colour, 2, (64, 64, 3)).astype(np.uint8)
+    details = skin.match(paint, photograph(DARK), free=free).details
     (found, a, b), (wanted, c, d) = (details[name]["lab"] for name in ("after", "reference"))
     assert abs(found - wanted) < 2.5
     assert abs(np.degrees(np.arctan2(b, a) - np.arctan2(d, c))) < 8
@@ -157,3 +171,18 @@ def test_one_person_photographed_twice_has_one_tone(shared):
     assert abs(light.ita - again.ita) < 8
     assert dark.group == "dark"
     assert light.ita > 28
+
+
+# The London Set's own ethnicities, and the L* of such groups in Lu, Xiao, Li and Pointer (2026), table 2.
+@pytest.mark.parametrize(
+    ("people", "measured"),
+    [
+        ("025 042 043 044 061 062 082", 39.6),
+        ("006 037 038 064", 52.7),
+        ("005 024 030", 59.8),
+        ("001 003 004 021", 61.2),
+    ],
+)
+def test_real_faces_come_out_as_light_as_skin_is_measured_to_be(shared, people, measured):
+    tones = [skin.correct(shared / f"portraits/london/{number}_03.jpg").after.lab for number in people.split()]
+    assert to_lab(from_lab(np.array(tones)) + SURFACE)[:, 0].mean() == pytest.approx(measured, abs=5)
