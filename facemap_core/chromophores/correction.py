@@ -14,13 +14,14 @@ from facemap_core.chromophores.deca import Deca
 from facemap_core.chromophores.finding import skin_shares
 from facemap_core.chromophores.light import find_level
 from facemap_core.chromophores.networks import NAMES
-from facemap_core.chromophores.shading import Lighting, fit_shading, shade
+from facemap_core.chromophores.shading import SURFACE, Lighting, blurred_on, fit_shading, shade
 from facemap_core.chromophores.shifts import gains, search, steadied, tone_of, typical_levels
 from facemap_core.chromophores.tone import delta_e, from_lab, group_of, ita, to_lab
 from facemap_core.chromophores.unwrap import FittedFace, Unwrapped
 from facemap_core.image.sampling import fill_outward
 
 _COARSENESS = 1.5  # the blur of the built-in albedo, in texels
+_LEGIBLE_SHINE = 0.2  # of the skin's red; at twice that, none of a texel's colour is kept
 _UNNOTICED = 1.0  # CIEDE2000
 
 
@@ -56,12 +57,23 @@ def find_reference(face: FittedFace, deca: Deca | None, use_cues: bool) -> Refer
             shading = shading * (np.median((deca.maps.photo / shading)[deca.maps.skin], axis=0) / lit)
         return Reference(deca.maps, deca.albedo, Lighting.of(deca.maps, shading), deca.light, cues, doubt)
     assumed = Lighting.of(maps, shading * level.assumed)
-    # Where a highlight outshines the skin, too little of its colour is left: the neighbours stand in.
-    legible = maps.covered & ~(maps.skin & (assumed.specular[..., 0] > 0.6 * maps.photo[..., 0]))
-    coarse = cv2.GaussianBlur(fill_outward(assumed.remove(maps.photo), legible), (0, 0), _COARSENESS)
+    coarse = _coarse_albedo(maps, assumed)
     if trusted:
         return Reference(maps, coarse, Lighting.of(maps, shading * level.measured), light * level.measured, cues, "")
     return Reference(maps, coarse, assumed, light * level.assumed, cues, doubt)
+
+
+def _coarse_albedo(maps: Unwrapped, lighting: Lighting) -> np.ndarray:
+    """Under a strong highlight too little of the skin's own colour is left, so the skin around it stands in."""
+    albedo = lighting.remove(maps.photo)
+    shine = lighting.specular[..., 0] / lighting.shading[..., 0] - SURFACE
+    lost = (
+        np.clip(shine / np.median(albedo[maps.skin, 0]) - _LEGIBLE_SHINE, 0, _LEGIBLE_SHINE)
+        / _LEGIBLE_SHINE
+        * maps.skin
+    )
+    albedo += lost[..., None] * (blurred_on(maps.skin * (1.001 - lost), albedo, 8) - albedo)
+    return cv2.GaussianBlur(fill_outward(albedo, maps.covered), (0, 0), _COARSENESS)
 
 
 def decide(

@@ -60,7 +60,10 @@ class Lighting:
         sheen = max(SURFACE - float(highlights[maps.skin].mean()), _LEAST_SHEEN)
         share = np.minimum(sheen / body, 0.7)
         # No patch of a face is much paler than the rest: it had more light than nine harmonics can show.
-        missed = np.maximum(blurred_on(maps.skin, diffuse[..., :1], 4) / (_PALEST * body[0]), 1)
+        paleness = diffuse[..., :1] / (_PALEST * body[0])
+        # Nor is a single texel in the shade, such as the nostrils' rim when a beard has passed for shadow.
+        shaded = np.minimum(paleness, np.median(shading[maps.skin, 0]) / shading[..., :1])
+        missed = np.maximum(blurred_on(maps.skin, paleness, 4), shaded).clip(1)
         return cls(shading * missed, (highlights + share * diffuse) * shading)
 
     def render(self, albedo: np.ndarray) -> np.ndarray:
@@ -71,7 +74,7 @@ class Lighting:
 
 
 def blurred_on(mask: np.ndarray, values: np.ndarray, sigma: float) -> np.ndarray:
-    """The mean of the (H, W, C) `values` near each texel, over `mask` alone."""
+    """The mean of the (H, W, C) `values` near each texel, over `mask` alone, which may hold weights."""
     weights = mask.astype(np.float32)
     total = np.atleast_3d(cv2.GaussianBlur(values.astype(np.float32) * weights[..., None], (0, 0), sigma))
     return total / np.maximum(cv2.GaussianBlur(weights, (0, 0), sigma), 1e-6)[..., None]

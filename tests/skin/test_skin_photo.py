@@ -186,3 +186,10 @@ def test_one_person_photographed_twice_has_one_tone(shared):
 def test_real_faces_come_out_as_light_as_skin_is_measured_to_be(shared, people, measured):
     tones = [skin.correct(shared / f"portraits/london/{number}_03.jpg").after.lab for number in people.split()]
     assert to_lab(from_lab(np.array(tones)) + SURFACE)[:, 0].mean() == pytest.approx(measured, abs=5)
+
+
+def test_a_highlight_on_dark_skin_leaves_no_grey_spot(shared):
+    result = skin.correct(shared / "portraits/london/043_03.jpg")
+    maps = result.reference.maps
+    shining = maps.skin & (result.reference.lighting.specular[..., 0] > 0.3 * maps.photo[..., 0])
+    assert np.percentile(to_lab(result.albedo[shining])[:, 2], 2) > 0.4 * result.after.lab[2]
