@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Public name -> the module that defines it. Each loads on first use, so that importing the package is instant.
 _PUBLIC = {

@@ -2,8 +2,8 @@
 
 python -m benchmarks.skin.portraits PORTRAITS INFO.csv
 
-INFO.csv comes with the set (DeBruine and Jones 2017), and has each person's own word for their ethnicity. Nobody in the
-set was measured, so only the means of groups can be compared. Each portrait also runs darker, brighter and warmer.
+INFO.csv comes with the set (DeBruine and Jones 2017), and lists each person's ethnicity (`face_id`, `face_eth`).
+Nobody in the set was measured, so only the means of groups can be compared. Each portrait also runs under other light.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ def main() -> None:
     paths = [(row["face_eth"], args.portraits / f"{int(row['face_id']):03}_03.jpg") for row in people]
     groups = {group: [path for own, path in paths if own == group and path.exists()] for group in MEASURED}
     print(f"| | {' | '.join(f'{group} ({len(paths)})' for group, paths in groups.items())} |\n{'|---' * 5}|")
-    print(f"| Measured | {' | '.join(map(str, MEASURED.values()))} |")
+    print(f"| Published | {' | '.join(map(str, MEASURED.values()))} |")
     for name, light in LIGHTS.items():
         cells = []
         for members in groups.values():
