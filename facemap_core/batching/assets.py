@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from facemap_core.base.errors import InputError
 from facemap_core.base.files import folded_name
+from facemap_core.base.suffixes import MODEL_SUFFIXES, PICTURE_SUFFIXES, SPLAT_SUFFIXES
 from facemap_core.batching.job_file import Job
 from facemap_core.batching.steps import MODEL, PICTURE, SOURCE, SPLATS, TASKS, split_name
 
@@ -73,10 +74,6 @@ def _matches(root: Path, pattern: str) -> list[Path]:
 
 
 def _readable(job: Job) -> set[str]:
-    from facemap_core.formats.files import MODEL_SUFFIXES
-    from facemap_core.formats.splats import SPLAT_SUFFIXES
-    from facemap_core.image.codec import PICTURE_SUFFIXES
-
     suffixes = {MODEL: MODEL_SUFFIXES, SPLATS: SPLAT_SUFFIXES, PICTURE: PICTURE_SUFFIXES}
     first = [set(TASKS[step.task].reads) for step in job.steps if step.source == SOURCE]
     return {suffix for kind in set.intersection(*first) or first[0] for suffix in suffixes[kind]}

@@ -14,6 +14,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from facemap_core.base.errors import InputError
+from facemap_core.base.optional import library
 from facemap_core.batching.processes import Processes
 from facemap_core.batching.results import Order, StepResult
 from facemap_core.batching.worker import cut_short
@@ -76,10 +77,7 @@ def _as_they_end(futures: dict[Any, Order]) -> Generator[tuple[Order, Future[Any
 
 
 def _client(scheduler: str) -> Any:
-    try:
-        distributed = import_module("distributed")
-    except ImportError:
-        raise InputError("--scheduler needs Dask; install facemap3d with its `cluster` extra") from None
+    distributed = library("distributed", "cluster")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what goes wrong is reported in one line
     place = {"address": scheduler}
     if scheduler.lower().endswith(".json"):

@@ -10,9 +10,10 @@ from typing import Any
 
 import facemap_core
 from facemap_core.base.errors import InputError
+from facemap_core.base.suffixes import MODEL_SUFFIXES
 from facemap_core.batching.steps import MODEL, PICTURE, SPLATS, TASKS, Step, split_name
 from facemap_core.face.anchors import Face
-from facemap_core.formats.files import MODEL_SUFFIXES, companions
+from facemap_core.formats.files import companions
 from facemap_core.formats.splats import holds_splats
 from facemap_core.perception import manifest
 

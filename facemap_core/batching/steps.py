@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from facemap_core.base.suffixes import ALBEDO_SUFFIXES, MODEL_SUFFIXES, TEXTURED_SUFFIXES
 from facemap_core.options.contrast import ContrastOptions
 from facemap_core.options.decimate import DecimateOptions
 from facemap_core.options.fields import describe
@@ -26,10 +27,11 @@ class Task(NamedTuple):
     saves_as: tuple[str, ...] = ()  # the first serves where the input's own format cannot be written
 
 
-_TEXTURED = ("glb", "gltf", "vrm", "obj", "blend", "fbx", "usd", "usda", "usdc", "usdz")
-_ALBEDOS = ("png", "jpg", "jpeg", "webp", "bmp", "tif", "tiff", "tga", "exr")
+_MODELS, _TEXTURED, _ALBEDOS = (
+    tuple(suffix[1:] for suffix in suffixes) for suffixes in (MODEL_SUFFIXES, TEXTURED_SUFFIXES, ALBEDO_SUFFIXES)
+)
 TASKS = {
-    "decimate": Task(DecimateOptions, (MODEL,), (MODEL,), (*_TEXTURED, "ply", "stl")),
+    "decimate": Task(DecimateOptions, (MODEL,), (MODEL,), _MODELS),
     "texture": Task(TextureOptions, (MODEL,), (MODEL,), _TEXTURED),
     "splats": Task(SplatOptions, (MODEL, SPLATS), (SPLATS,), ("ply", "compressed.ply", "spz")),
     "stimuli": Task(StimuliOptions, (MODEL,), (PICTURE,)),

@@ -11,6 +11,7 @@ from types import ModuleType
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
 from facemap_core.base.notices import warn
+from facemap_core.base.suffixes import BLENDER_SUFFIXES, GLTF_SUFFIXES, MODEL_SUFFIXES
 from facemap_core.formats import blender
 from facemap_core.formats.assets import Assets, listed
 from facemap_core.formats.reading import check_edges, reading
@@ -19,16 +20,12 @@ from facemap_core.mesh.types import Model, check_triangle_count
 
 # Suffix -> the module with its read(data, assets) and encode(model, path).
 _FORMATS = {
-    ".glb": "gltf.model",
-    ".gltf": "gltf.model",
-    ".vrm": "gltf.model",
+    **dict.fromkeys(GLTF_SUFFIXES, "gltf.model"),
     ".obj": "obj",
     ".ply": "ply",
     ".stl": "stl",
-    **dict.fromkeys((".blend", ".fbx", ".usd", ".usda", ".usdc", ".usdz"), "blender"),
+    **dict.fromkeys(BLENDER_SUFFIXES, "blender"),
 }
-MODEL_SUFFIXES = tuple(_FORMATS)
-TEXTURED_SUFFIXES = tuple(suffix for suffix in _FORMATS if suffix not in (".ply", ".stl"))  # hold every map
 
 
 def load(path: PathLike) -> Model:

@@ -17,15 +17,15 @@ from typing import Any
 
 import numpy as np
 
-from facemap_core.base.codecs import codec
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
+from facemap_core.base.optional import codec
+from facemap_core.base.suffixes import SPLAT_SUFFIXES
 from facemap_core.formats import ply_elements, splat_ply
 from facemap_core.formats.reading import reading
 from facemap_core.mesh.gaussians import Gaussians, check_splat_count
 from facemap_core.mesh.geometry import unit
 
-SPLAT_SUFFIXES = (".ply", ".spz")
 _SPZ_LOG_SCALES = (-10, 5.9)
 _SPZ_LONGEST_SPLAT = 100  # bytes
 

@@ -11,14 +11,12 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image, ImageOps
 
-from facemap_core.base.codecs import codec
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.limits import MOST_PIXELS, check_pixel_count, too_many_pixels
+from facemap_core.base.optional import codec
+from facemap_core.base.suffixes import WRITTEN_SUFFIXES
 from facemap_core.image import exr
 from facemap_core.image.encoded import KTX2, EncodedImage
-
-WRITTEN_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")
-PICTURE_SUFFIXES = (*WRITTEN_SUFFIXES, ".exr", ".avif", ".heic", ".heif")  # those that are read
 
 # Pillow knows more, but some of the rest take any text for a picture, and one runs Ghostscript.
 _PILLOW = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "DDS", "PSD", "JPEG2000", "SGI", "PCX", "TGA")

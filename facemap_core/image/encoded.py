@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from facemap_core.base.codecs import MissingCodecError
 from facemap_core.base.errors import InputError
 from facemap_core.base.notices import warn
+from facemap_core.base.optional import MissingCodecError
 
 KTX2 = b"\xabKTX 20"
 _PREVIEW_SIZE = 1024

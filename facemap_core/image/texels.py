@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from facemap_core.base.codecs import codec
 from facemap_core.base.errors import InputError
+from facemap_core.base.optional import codec
 from facemap_core.image.codec import decoding_texture, open_picture, picture_size
 from facemap_core.image.colour import to_linear, to_srgb
 from facemap_core.image.encoded import EncodedImage

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facemap_core.base.errors import InputError
+from facemap_core.base.optional import library
 from facemap_core.base.progress import Progress
 from facemap_core.options.study import AnovaOptions
-from facemap_core.perception.extra import library
 from facemap_core.perception.tables import coded, column_key
 from facemap_core.perception.trials import OBSERVER, Trials
 

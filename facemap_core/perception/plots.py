@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from facemap_core.perception.extra import library
+from facemap_core.base.optional import library
 from facemap_core.perception.scaling import Scale
 from facemap_core.perception.screening import LIMITS
 

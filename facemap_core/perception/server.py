@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import read_bytes
+from facemap_core.base.optional import library
 from facemap_core.image.codec import decode_picture, encode_picture
 from facemap_core.options.study import ServeOptions
 from facemap_core.perception.answers import Answers, Trial
 from facemap_core.perception.design import Design
-from facemap_core.perception.extra import library
 from facemap_core.perception.manifest import PATCH, Manifest
 
 _LONGEST_NAME = 80

@@ -17,7 +17,7 @@ import numpy as np
 from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
 from facemap_core.base.progress import Progress, silent
-from facemap_core.image.codec import PICTURE_SUFFIXES
+from facemap_core.base.suffixes import PICTURE_SUFFIXES
 from facemap_core.options.contrast import ContrastOptions
 from facemap_core.perception.tables import encode_table
 from facemap_core.pipelines.contrast_scores import picture_scores

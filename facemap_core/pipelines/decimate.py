@@ -14,7 +14,8 @@ import numpy as np
 from facemap_core.base.errors import InputError
 from facemap_core.base.files import PathLike, check_output, write_files
 from facemap_core.base.progress import Progress, span
-from facemap_core.formats.files import MODEL_SUFFIXES, encode
+from facemap_core.base.suffixes import MODEL_SUFFIXES
+from facemap_core.formats.files import encode
 from facemap_core.mesh.geometry import bounds
 from facemap_core.mesh.types import Model
 from facemap_core.mesh.world import per_mesh

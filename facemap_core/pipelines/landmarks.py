@@ -11,9 +11,10 @@ import numpy as np
 from facemap_core.base.errors import InputError, NoFaceError, naming
 from facemap_core.base.files import read_bytes
 from facemap_core.base.progress import Progress
+from facemap_core.base.suffixes import PICTURE_SUFFIXES
 from facemap_core.face.anchors import Face
 from facemap_core.face.picture import PictureFace, find_faces
-from facemap_core.image.codec import PICTURE_SUFFIXES, decode_picture
+from facemap_core.image.codec import decode_picture
 from facemap_core.options.face import LandmarkOptions
 from facemap_core.pipelines.captures import SplatSource, subject_of
 from facemap_core.pipelines.inputs import task

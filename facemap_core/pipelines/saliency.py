@@ -12,10 +12,11 @@ import numpy as np
 from facemap_core.base.errors import InputError
 from facemap_core.base.files import PathLike, check_output, write_files
 from facemap_core.base.progress import Progress, span
+from facemap_core.base.suffixes import MODEL_SUFFIXES, WRITTEN_SUFFIXES
 from facemap_core.face.anchors import Face
-from facemap_core.formats.files import MODEL_SUFFIXES, encode
+from facemap_core.formats.files import encode
 from facemap_core.formats.splats import encode_splats
-from facemap_core.image.codec import WRITTEN_SUFFIXES, encode_picture
+from facemap_core.image.codec import encode_picture
 from facemap_core.image.colour import to_bytes
 from facemap_core.mesh.gaussians import Gaussians
 from facemap_core.mesh.types import Model

@@ -16,14 +16,15 @@ from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, write_files
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, span
+from facemap_core.base.suffixes import ALBEDO_SUFFIXES, MODEL_SUFFIXES, TEXTURED_SUFFIXES, WRITTEN_SUFFIXES
 from facemap_core.chromophores import networks
 from facemap_core.chromophores.correction import decide, decision_document, find_reference, tone_document
 from facemap_core.chromophores.map_png import encode_map
 from facemap_core.chromophores.networks import NAMES
 from facemap_core.chromophores.shifts import FREE, gains, shift_for, steadied, tone_of
-from facemap_core.formats.files import MODEL_SUFFIXES, TEXTURED_SUFFIXES, encode
+from facemap_core.formats.files import encode
 from facemap_core.formats.retexture import with_images
-from facemap_core.image.codec import WRITTEN_SUFFIXES, EncodedImage, encode_picture
+from facemap_core.image.codec import EncodedImage, encode_picture
 from facemap_core.image.texels import encode_texels, with_depth
 from facemap_core.mesh.types import Model
 from facemap_core.options.skin import EditOptions, MapsOptions, MatchOptions
@@ -40,7 +41,6 @@ from facemap_core.pipelines.skin_sources import (
 )
 
 MAPS_VERSION = 1
-_ALBEDO_OUTPUTS = (*WRITTEN_SUFFIXES, ".exr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,7 +206,7 @@ def _sources(source: object, skin: SkinSource, settings: MapsOptions) -> list[Pa
 
 
 def _check_outputs(source: object, output: PathLike | None, region: PathLike | None) -> None:
-    suffixes = (*TEXTURED_SUFFIXES, *_ALBEDO_OUTPUTS) if is_model(source) else _ALBEDO_OUTPUTS
+    suffixes = (*TEXTURED_SUFFIXES, *ALBEDO_SUFFIXES) if is_model(source) else ALBEDO_SUFFIXES
     for path, allowed in ((output, suffixes), (region, WRITTEN_SUFFIXES)):
         if path is not None:
             check_output(Path(path), paths_among(source), allowed)

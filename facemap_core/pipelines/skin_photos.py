@@ -15,7 +15,9 @@ import numpy as np
 
 from facemap_core.base.errors import InputError, NoFaceError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
+from facemap_core.base.optional import library
 from facemap_core.base.progress import Progress
+from facemap_core.base.suffixes import PICTURE_SUFFIXES
 from facemap_core.chromophores.audit import Audit, Audited
 from facemap_core.chromophores.correction import Correction, find_reference
 from facemap_core.chromophores.deca import read_deca
@@ -25,12 +27,11 @@ from facemap_core.face.masks import Outlines
 from facemap_core.face.networks import crop
 from facemap_core.face.picture import find_faces
 from facemap_core.formats.files import encode
-from facemap_core.image.codec import PICTURE_SUFFIXES, EncodedImage, encode_picture
+from facemap_core.image.codec import EncodedImage, encode_picture
 from facemap_core.image.colour import to_bytes, to_srgb
 from facemap_core.mesh.material import Material, Texture
 from facemap_core.mesh.types import Mesh, Model
 from facemap_core.options.skin import AuditOptions, CorrectOptions
-from facemap_core.perception.extra import library
 from facemap_core.perception.tables import encode_table
 from facemap_core.pipelines.inputs import task
 from facemap_core.portrait.photo import Photo

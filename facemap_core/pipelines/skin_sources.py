@@ -13,6 +13,7 @@ import numpy as np
 from facemap_core.base.errors import InputError, NoFaceError, naming
 from facemap_core.base.files import PathLike, read_bytes
 from facemap_core.base.progress import Progress
+from facemap_core.base.suffixes import MODEL_SUFFIXES, PICTURE_SUFFIXES
 from facemap_core.chromophores.albedo import Albedo
 from facemap_core.chromophores.finding import commonest_skin, could_be_skin, skin_shares
 from facemap_core.chromophores.shifts import tone_of, typical_levels
@@ -20,8 +21,7 @@ from facemap_core.chromophores.tone import delta_e
 from facemap_core.face.masks import face_masks
 from facemap_core.face.picture import find_faces
 from facemap_core.face.regions import REGIONS, region_of
-from facemap_core.formats.files import MODEL_SUFFIXES
-from facemap_core.image.codec import PICTURE_SUFFIXES, EncodedImage
+from facemap_core.image.codec import EncodedImage
 from facemap_core.image.texels import LARGEST_SIDE, decode_texels, image_size, resized, to_floats, with_depth
 from facemap_core.mesh.geometry import interpolate
 from facemap_core.mesh.tiles import one_tile_each

@@ -13,8 +13,9 @@ import numpy as np
 from facemap_core.base.errors import InputError
 from facemap_core.base.files import PathLike, check_output, write_files
 from facemap_core.base.progress import Progress, span
+from facemap_core.base.suffixes import SPLAT_SUFFIXES
 from facemap_core.face.anchors import Face
-from facemap_core.formats.splats import SPLAT_SUFFIXES, encode_splats
+from facemap_core.formats.splats import encode_splats
 from facemap_core.gaussians.appearance import Appearance
 from facemap_core.gaussians.clusters import nearest
 from facemap_core.gaussians.from_surface import from_surface

@@ -15,9 +15,10 @@ from facemap_core.base.errors import InputError, naming
 from facemap_core.base.files import PathLike, check_output, read_bytes, write_files
 from facemap_core.base.kernels import parallel_map
 from facemap_core.base.progress import Progress, span
-from facemap_core.formats.files import MODEL_SUFFIXES, TEXTURED_SUFFIXES, encode
+from facemap_core.base.suffixes import MODEL_SUFFIXES, TEXTURED_SUFFIXES, WRITTEN_SUFFIXES
+from facemap_core.formats.files import encode
 from facemap_core.formats.retexture import packed_for_gltf, with_images
-from facemap_core.image.codec import WRITTEN_SUFFIXES, encode_picture
+from facemap_core.image.codec import encode_picture
 from facemap_core.image.encoded import EncodedImage
 from facemap_core.image.texels import decode_texels, encode_texels, image_size, with_depth
 from facemap_core.mesh.tiles import one_tile_each

@@ -6,8 +6,8 @@ import io
 
 import numpy as np
 
+from facemap_core.base.optional import library
 from facemap_core.chromophores.audit import STAGES, Audit
-from facemap_core.perception.extra import library
 
 _BARS = {"delta_l": "Median ΔL* (above 0: too light)", "delta_e": "Median ΔE", "too_light": "Share rendered too light"}
 

@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from facemap_core.base.codecs import codec
 from facemap_core.base.errors import InputError
 from facemap_core.base.limits import check_file_size
+from facemap_core.base.optional import codec
 from facemap_core.formats.assets import TRUSTED, Assets
 from facemap_core.formats.gltf.schema import MESHOPT, Json, check_tree
 

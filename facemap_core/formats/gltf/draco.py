@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from facemap_core.base.codecs import codec
 from facemap_core.base.errors import InputError
+from facemap_core.base.optional import codec
 from facemap_core.formats.gltf.document import INDICES, VERTICES, Document, primitive_accessors
 from facemap_core.formats.gltf.primitives import TRIANGLES, index_column
 from facemap_core.formats.gltf.schema import DRACO, DTYPES, WIDTHS, Json
