@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy.io import savemat
 from skin_pictures import atlas, head, photograph
 
@@ -193,3 +193,10 @@ def test_a_highlight_on_dark_skin_leaves_no_grey_spot(shared):
     maps = result.reference.maps
     shining = maps.skin & (result.reference.lighting.specular[..., 0] > 0.3 * maps.photo[..., 0])
     assert np.percentile(to_lab(result.albedo[shining])[:, 2], 2) > 0.4 * result.after.lab[2]
+
+
+def test_blurred_eyes_do_not_lighten_dark_skin(shared):
+    picture = Image.open(shared / "portraits/london/042_03.jpg")
+    sharp, soft = (skin.correct(np.asarray(one)) for one in (picture, picture.filter(ImageFilter.GaussianBlur(4))))
+    assert not soft.reason
+    assert abs(soft.after.lab[0] - sharp.after.lab[0]) < 5
