@@ -25,7 +25,7 @@ _SKIN_RANGE = (0.045, 0.62)  # luminance, with the surface's reflection
 _PALEST_USUAL, _PALER = 0.36, 0.15  # above that luminance faces grow rare, with this deviation of its log
 _NARROWEST_EYE = 14  # pixels
 _BLURRED_EYE, _SHARP_EYE = 4.5, 11
-_LOST_TO_BLUR = 0.5  # from the log of the white, at half that sharpness, where it mixes with lids and iris
+_LOST_TO_BLUR = (0.7, 0.35)  # from the log of the white at half that sharpness, beside black skin and skin as bright
 _OPEN_EYE = 0.245  # the opening of a relaxed one
 _LOST_TO_LIDS = 1.2  # times the log by which a smile or a squint narrows the eye, give or take as much
 _LOST_TO_CLIPPING = 0.25  # a clipped channel's log was higher by about this much, give or take as much
@@ -98,7 +98,8 @@ def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
     # The harmonics know nothing of the shadow of a brow, a hat or hair. The skin between the eyes lies in it too,
     # and unlike the lids it has no make-up and no dark rings.
     logs = _logs(whites.mean(axis=0) * (body / face.bridge) ** _SHARED_SHADOW) - _SCLERA.logs
-    logs[0] += _LOST_TO_BLUR * max(_SHARP_EYE / sharpness - 1, 0)
+    beside = face.bridge[1] / max(whites[:, 1].mean(), 1e-4)
+    logs[0] += np.interp(beside, (0, 1), _LOST_TO_BLUR) * max(_SHARP_EYE / sharpness - 1, 0)
     to_lids = _LOST_TO_LIDS * max(np.log(_OPEN_EYE / np.mean([eye.opening for eye in eyes])), 0)
     lost = np.column_stack([_AXES * _LOST_TO_CLIPPING * (whites >= CLIPPED).mean(axis=0), (to_lids, 0, 0)])
     cue = Cue(logs + lost.sum(axis=1), _SCLERA.covariance + lost @ lost.T)
