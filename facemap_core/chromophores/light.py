@@ -18,7 +18,7 @@ import numpy as np
 from facemap_core.chromophores.networks import reconstruct
 from facemap_core.chromophores.shading import SURFACE, blurred_on, shade
 from facemap_core.chromophores.tone import LUMINANCE
-from facemap_core.chromophores.unwrap import CLIPPED, Eye, FittedFace
+from facemap_core.chromophores.unwrap import CLIPPED, FittedFace
 
 _AXES = np.array([LUMINANCE, [1, 0, -1], [-0.5, 1, -0.5]], float)
 _SKIN_RANGE = (0.045, 0.62)  # luminance, with the surface's reflection
@@ -92,7 +92,9 @@ def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
         return None, f"the eyes are under {_NARROWEST_EYE} pixels wide, too small to read the light from"
     if (sharpness := float(np.mean([eye.sharpness for eye in eyes]))) < _BLURRED_EYE:
         return None, "the eyes are too blurred to read the light from"
-    whites = np.array([_white(eye) for eye in eyes])
+    if np.mean([eye.sides for eye in eyes]) < 0.7 or np.mean([eye.iris for eye in eyes]) > 0.3:
+        return None, "the eyes show no white beside an iris, so glasses or shadow may hide them"
+    whites = np.array([eye.white for eye in eyes])
     if whites.min() >= CLIPPED:
         return None, "the whites of the eyes are clipped, so the light cannot be read from them"
     # The harmonics know nothing of the shadow of a brow, a hat or hair. The skin between the eyes lies in it too,
@@ -108,12 +110,6 @@ def _sclera(face: FittedFace, body: np.ndarray) -> tuple[Cue | None, str]:
     if cue.logs[0] < np.log(0.06):
         return cue, "the whites of the eyes are nearly black: the picture is too dark, or they are hidden"
     return cue, ""
-
-
-def _white(eye: Eye) -> np.ndarray:
-    whiteness = eye.pixels[:, 1:].sum(axis=1)
-    low, high = np.percentile(whiteness, (90, 98), method="nearest")  # above that is the cornea's glint
-    return eye.pixels[(whiteness >= low) & (whiteness <= high)].mean(axis=0)
 
 
 def _highlight(delit: np.ndarray, skin: np.ndarray) -> Cue | None:

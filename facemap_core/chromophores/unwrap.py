@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from facemap_core.base.errors import InputError
+from facemap_core.chromophores.eyes import Eye, read_eye
 from facemap_core.chromophores.tone import LUMINANCE, to_lab
 from facemap_core.face.masks import Outlines
 from facemap_core.face.picture import PictureFace
@@ -40,14 +41,6 @@ class Unwrapped:
 
 
 @dataclass(frozen=True, eq=False)
-class Eye:
-    pixels: np.ndarray  # (N, 3) linear, from between the lids
-    width: float  # in the photograph's own pixels
-    opening: float  # the area between the lids, over the square of the width
-    sharpness: float  # the width, over that of the iris's edge
-
-
-@dataclass(frozen=True, eq=False)
 class FittedFace:
     mesh: Mesh  # in metres, with Y up and the face towards +Z
     maps: Unwrapped
@@ -76,19 +69,9 @@ def fit_face(face: PictureFace, outlines: Outlines, crop: np.ndarray, to_picture
     covered &= fragments.covered
     skin = bare_skin(photo, skin & covered & (normals[..., 2] > 0.4))
 
-    eyes = [_eye(linear, lids @ to_crop[:, :2].T + to_crop[:, 2], float(zoom)) for lids in outlines.open_eyes]
+    eyes = [read_eye(linear, lids @ to_crop[:, :2].T + to_crop[:, 2], float(zoom)) for lids in outlines.open_eyes]
     bridge = _bridge(linear, masks.skin, pixels[[33, 263]], np.median(photo[skin], axis=0))
     return FittedFace(mesh, Unwrapped(photo, normals, covered, skin), [eye for eye in eyes if eye], bridge)
-
-
-def _eye(crop: np.ndarray, lids: np.ndarray, zoom: float) -> Eye | None:
-    filled = cv2.fillPoly(np.zeros(crop.shape[:2], np.uint8), [np.round(lids - 0.5).astype(np.int32)], 1)
-    if not (inside := cv2.erode(filled, np.ones((3, 3), np.uint8)).view(bool)).any():
-        return None
-    width, grey = float(np.linalg.norm(lids[8] - lids[0])), np.sqrt(crop[..., 1])
-    steepest = np.percentile(np.abs(cv2.Sobel(grey, cv2.CV_32F, 1, 0, scale=1 / 8))[inside], 95)
-    sharpness = float(width * steepest / max(np.ptp(np.percentile(grey[inside], (5, 95))), 1e-3))
-    return Eye(crop[inside], width / zoom, cv2.contourArea(lids.astype(np.float32)) / width**2, sharpness)
 
 
 def _bridge(crop: np.ndarray, skin: np.ndarray, corners: np.ndarray, usual: np.ndarray) -> np.ndarray:

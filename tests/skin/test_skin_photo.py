@@ -50,7 +50,7 @@ def test_a_narrowed_eye_counts_for_less():
     face = fitted_face(photograph(DARK))
 
     def light(opening, brightness):
-        eyes = [replace(eye, opening=opening, pixels=eye.pixels * brightness) for eye in face.eyes]
+        eyes = [replace(eye, opening=opening, white=eye.white * brightness) for eye in face.eyes]
         return np.log(find_level(replace(face, eyes=eyes), fit_shading(face.maps)).measured[1])
 
     assert abs(light(0.16, 0.5) - light(0.27, 1)) < 0.5 * abs(light(0.27, 0.5) - light(0.27, 1))
@@ -81,6 +81,16 @@ def test_closed_eyes_change_nothing_unless_forced():
     assert "eyes" in kept.reason
     assert np.array_equal(kept.albedo, source)
     assert forced.albedo.mean() < source.mean() - 5
+
+
+def test_a_glint_in_dark_eyes_is_not_taken_for_their_whites():
+    picture = photograph(DARK).copy()
+    for corners in find_faces(picture)[0].points[[[33, 133], [362, 263]], :2]:
+        x, y = corners.mean(axis=0).round().astype(int)
+        eye = picture[y - 8 : y + 8, x - 16 : x + 17]
+        eye[:] = np.where(eye[..., 2:] > 70, 45, eye // 3)
+        eye[8:10, 4:-4] = 130
+    assert "no white" in skin.correct(picture).reason
 
 
 def test_match_gives_a_character_the_photographed_tone():
