@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import struct
 import zlib
 
 import numpy as np
 
 from facemap_core.image.texels import encode_texels
+
+_BAND = 32  # rows at a time, as copies of a whole map cost more in fresh memory than in work
 
 
 def encode_map(levels: np.ndarray) -> bytes:
@@ -18,10 +21,17 @@ def encode_map(levels: np.ndarray) -> bytes:
     sample = levels[::64]
     if 2 * len(encode_texels(sample)[0]) < sample.nbytes:
         return encode_texels(levels)[0]
-    height, width = levels.shape
-    rows = np.zeros(height, [("filter", "u1"), ("levels", ">u2", (width,))])
-    rows["levels"] = levels
-    header, parts = struct.pack(">2I5B", width, height, 16, 0, 0, 0, 0), [b"\x89PNG\r\n\x1a\n"]
-    for kind, data in ((b"IHDR", header), (b"IDAT", zlib.compress(rows.view(np.uint8).data, 0)), (b"IEND", b"")):
-        parts += [struct.pack(">I4s", len(data), kind), data, struct.pack(">I", zlib.crc32(data, zlib.crc32(kind)))]
-    return b"".join(parts)
+    (height, width), stream, deflate = levels.shape, io.BytesIO(), zlib.compressobj(0)
+
+    def chunk(kind: bytes, data: bytes) -> None:
+        stream.writelines((struct.pack(">I4s", len(data), kind), data, struct.pack(">I", zlib.crc32(kind + data))))
+
+    stream.write(b"\x89PNG\r\n\x1a\n")
+    chunk(b"IHDR", struct.pack(">2I5B", width, height, 16, 0, 0, 0, 0))
+    for band in np.split(levels, range(_BAND, height, _BAND)):
+        rows = np.zeros(len(band), [("filter", "u1"), ("levels", ">u2", (width,))])
+        rows["levels"] = band
+        chunk(b"IDAT", deflate.compress(rows.tobytes()))
+    chunk(b"IDAT", deflate.flush())
+    chunk(b"IEND", b"")
+    return stream.getvalue()
