@@ -67,11 +67,7 @@ def _coarse_albedo(maps: Unwrapped, lighting: Lighting) -> np.ndarray:
     """Under a strong highlight too little of the skin's own colour is left, so the skin around it stands in."""
     albedo = lighting.remove(maps.photo)
     shine = lighting.specular[..., 0] / lighting.shading[..., 0] - SURFACE
-    lost = (
-        np.clip(shine / np.median(albedo[maps.skin, 0]) - _LEGIBLE_SHINE, 0, _LEGIBLE_SHINE)
-        / _LEGIBLE_SHINE
-        * maps.skin
-    )
+    lost = np.clip(shine / (_LEGIBLE_SHINE * np.median(albedo[maps.skin, 0])) - 1, 0, 1) * maps.skin
     albedo += lost[..., None] * (blurred_on(maps.skin * (1.001 - lost), albedo, 8) - albedo)
     return cv2.GaussianBlur(fill_outward(albedo, maps.covered), (0, 0), _COARSENESS)
 

@@ -41,7 +41,7 @@ def _spread(deviations: tuple[float, float, float], along: tuple[float, float, f
     return np.diag(np.square(deviations)) + np.outer(along, along)
 
 
-# Half of all pictures are exposed and balanced so that white comes out nearly white. The rest can have any light,
+# Half of all pictures are taken to be exposed and balanced so that white is nearly white. The rest can have any light,
 # which lets the eyes overrule a dim room, or a camera that brightened a dark face.
 _WHITE = np.array([np.log(0.86), 0, 0])
 _EXPOSURES = (Cue(_WHITE, _spread((0.3, 0.25, 0.04))), Cue(_WHITE, _spread((0.8, 0.45, 0.08))))
@@ -133,10 +133,8 @@ def _expected(exposures: Sequence[Cue], cues: Sequence[Cue], skin: np.ndarray) -
 
 def _combined(cues: Sequence[Cue]) -> tuple[np.ndarray, np.ndarray]:
     """For each usual skin: the light that fits the cues best, and -2 times the log of their likelihood."""
-    logs, precisions = (
-        np.array(np.broadcast_arrays(*(c.logs for c in cues))),
-        np.linalg.inv([c.covariance for c in cues]),
-    )
+    logs = np.array(np.broadcast_arrays(*(cue.logs for cue in cues)))
+    precisions = np.linalg.inv([cue.covariance for cue in cues])
     light = (logs @ precisions).sum(axis=0) @ np.linalg.inv(precisions.sum(axis=0))
     misses = logs - light
     vagueness = np.log(np.linalg.det(precisions.sum(axis=0))) - np.log(np.linalg.det(precisions)).sum()
