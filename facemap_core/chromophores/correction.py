@@ -48,7 +48,8 @@ class Reference:
 def find_reference(face: FittedFace, deca: Deca | None, use_cues: bool) -> Reference:
     """Without cues, or when they are in doubt, the light is the fit's own."""
     maps, light = face.maps, fit_shading(face.maps)
-    level, shading = find_level(face, light), shade(maps.normals, light)
+    shading = shade(maps.normals, light)
+    level = find_level(face, shading)
     trusted = use_cues and not level.doubt
     cues, doubt = (level.cues, level.doubt) if use_cues else ((), "")
     if deca:

@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from facemap_core.chromophores.networks import reconstruct
-from facemap_core.chromophores.shading import SURFACE, blurred_on, shade
+from facemap_core.chromophores.shading import SURFACE, blurred_on
 from facemap_core.chromophores.tone import LUMINANCE
 from facemap_core.chromophores.unwrap import CLIPPED, FittedFace
 
@@ -65,9 +65,9 @@ class Level:
     doubt: str  # why `measured` is not to be trusted, or nothing
 
 
-def find_level(face: FittedFace, light: np.ndarray) -> Level:
+def find_level(face: FittedFace, shading: np.ndarray) -> Level:
     maps = face.maps
-    delit = maps.photo / shade(maps.normals, light)
+    delit = maps.photo / shading
     body = np.median(delit[maps.skin], axis=0)
     skin, (sclera, doubt) = _logs(body), _sclera(face, body)
     cues = {name: cue for name, cue in (("sclera", sclera), ("highlights", _highlight(delit, maps.skin))) if cue}

@@ -9,7 +9,7 @@ from skin_pictures import atlas, head, photograph
 
 from facemap_core import load, skin
 from facemap_core.chromophores.light import find_level
-from facemap_core.chromophores.shading import SURFACE, Lighting, fit_shading, harmonics
+from facemap_core.chromophores.shading import SURFACE, Lighting, fit_shading, harmonics, shade
 from facemap_core.chromophores.tone import from_lab, to_lab
 from facemap_core.chromophores.unwrap import Unwrapped
 from facemap_core.face.picture import find_faces
@@ -48,10 +48,11 @@ def test_a_shadow_over_the_eyes_is_not_taken_for_pale_skin():
 
 def test_a_narrowed_eye_counts_for_less():
     face = fitted_face(photograph(DARK))
+    shading = shade(face.maps.normals, fit_shading(face.maps))
 
     def light(opening, brightness):
         eyes = [replace(eye, opening=opening, white=eye.white * brightness) for eye in face.eyes]
-        return np.log(find_level(replace(face, eyes=eyes), fit_shading(face.maps)).measured[1])
+        return np.log(find_level(replace(face, eyes=eyes), shading).measured[1])
 
     assert abs(light(0.16, 0.5) - light(0.27, 1)) < 0.5 * abs(light(0.27, 0.5) - light(0.27, 1))
 
